@@ -1,0 +1,86 @@
+"""Run, evaluate and simulate LLM workflows.
+
+The names in `__all__` and in `wfkit.recipes` are the public API. Each is imported on first use,
+so that running a workflow does not wait for pandas.
+"""
+
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from wfkit import recipes
+    from wfkit._errors import InputError, ModelError, ModelUnavailable, WfkitError
+    from wfkit.engine._classify import Guess
+    from wfkit.engine._context import Context
+    from wfkit.engine._graph import END
+    from wfkit.engine._run import Run
+    from wfkit.engine._workflow import Workflow
+    from wfkit.evaluation._certify import Recommendation, certify
+    from wfkit.evaluation._evaluate import Evaluation, evaluate
+    from wfkit.evaluation._sweep import Sweep, sweep
+    from wfkit.models._mock import MockLLM
+    from wfkit.models._protocol import Model, Reply, Request
+    from wfkit.models._scripted import FunctionLLM, ScriptedLLM
+    from wfkit.models._spec import model
+    from wfkit.tickets._load import load_tickets
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "END",
+    "Context",
+    "Evaluation",
+    "FunctionLLM",
+    "Guess",
+    "InputError",
+    "MockLLM",
+    "Model",
+    "ModelError",
+    "ModelUnavailable",
+    "Recommendation",
+    "Reply",
+    "Request",
+    "Run",
+    "ScriptedLLM",
+    "Sweep",
+    "WfkitError",
+    "Workflow",
+    "certify",
+    "evaluate",
+    "load_tickets",
+    "model",
+    "recipes",
+    "sweep",
+]
+
+_HOMES = {
+    "_errors": ["InputError", "ModelError", "ModelUnavailable", "WfkitError"],
+    "engine._classify": ["Guess"],
+    "engine._context": ["Context"],
+    "engine._graph": ["END"],
+    "engine._run": ["Run"],
+    "engine._workflow": ["Workflow"],
+    "evaluation._certify": ["Recommendation", "certify"],
+    "evaluation._evaluate": ["Evaluation", "evaluate"],
+    "evaluation._sweep": ["Sweep", "sweep"],
+    "models._mock": ["MockLLM"],
+    "models._protocol": ["Model", "Reply", "Request"],
+    "models._scripted": ["FunctionLLM", "ScriptedLLM"],
+    "models._spec": ["model"],
+    "tickets._load": ["load_tickets"],
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name == "recipes":
+            return _import_module("wfkit.recipes")
+        for home, names in _HOMES.items():
+            if name in names:
+                globals()[name] = getattr(_import_module(f"wfkit.{home}"), name)
+                return globals()[name]
+        raise AttributeError(f"module 'wfkit' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

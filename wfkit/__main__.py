@@ -1,0 +1,3 @@
+from wfkit.cli._main import main
+
+main()
