@@ -1,0 +1,1 @@
+"""Reading tickets: files, named data sets and duplicates."""
