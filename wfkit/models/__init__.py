@@ -1,0 +1,1 @@
+"""The model protocol, its providers and mocks, and the wrappers that stack on them."""

@@ -1,0 +1,70 @@
+"""What a reply costs: by the user's price, by the genai-prices table, or unknown."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from math import inf
+
+from wfkit._errors import InputError
+from wfkit.models._protocol import Model, Reply, Request, Wrapper
+
+Price = Callable[[int, int, int], float]
+"""From input, output and cached input tokens to money."""
+
+
+@dataclass(frozen=True)
+class _PerMillion:
+    input: float
+    output: float
+    cached: float
+
+    def __call__(self, input_tokens: int, output_tokens: int, cached_tokens: int) -> float:
+        fresh = (input_tokens - cached_tokens) * self.input
+        return (fresh + cached_tokens * self.cached + output_tokens * self.output) / 1e6
+
+
+def token_price(price: Sequence[float]) -> Price:
+    """A price from `(input, output)` or `(input, output, cached input)` per million tokens."""
+    rates = list(price) if isinstance(price, list | tuple) else []
+    if len(rates) not in (2, 3) or not all(
+        isinstance(rate, int | float) and 0 <= rate < inf for rate in rates
+    ):
+        raise InputError(
+            f"A price is [input, output] per million tokens, such as [0.15, 0.6], not {price!r}."
+        )
+    return _PerMillion(rates[0], rates[1], rates[2] if len(rates) == 3 else rates[0])
+
+
+def listed_price(name: str, base_url: str) -> Price | None:
+    """The price that genai-prices ships for this provider's model, else for its name alone."""
+    from genai_prices import Usage, calc_price
+
+    # Some prices change with the hour. One moment for all replies keeps tickets comparable.
+    moment = datetime.now(UTC)
+    for url in (base_url, None):
+
+        def price(inputs: int, outputs: int, cached: int, url: str | None = url) -> float:
+            usage = Usage(input_tokens=inputs, output_tokens=outputs, cache_read_tokens=cached)
+            found = calc_price(usage, name, provider_api_url=url, genai_request_timestamp=moment)
+            return float(found.total_price)
+
+        with suppress(LookupError):
+            price(1, 1, 0)
+            return price
+    return None
+
+
+class Priced(Wrapper):
+    """Puts a cost on each reply. It sits outside the cache, so a new price needs no new call."""
+
+    def __init__(self, inner: Model, price: Price) -> None:
+        super().__init__(inner)
+        self._price = price
+
+    def complete(self, request: Request) -> Reply:
+        reply = self._inner.complete(request)
+        if reply.input_tokens is None or reply.output_tokens is None:
+            return reply
+        cached = min(reply.cached_tokens, reply.input_tokens)
+        return replace(reply, cost=self._price(reply.input_tokens, reply.output_tokens, cached))
