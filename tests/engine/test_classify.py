@@ -1,0 +1,101 @@
+import math
+
+import pytest
+
+import wfkit as wk
+
+GOOD = '{"label": "refund", "confidence": 0.8}'
+
+
+def classify(llm, labels=("refund", "standard")):
+    flow = wk.Workflow("w")
+    flow.node(name="n")(lambda ctx: ctx.state.update(guess=ctx.classify("the text", labels)))
+    run = flow.run(llm=llm)
+    assert run.status == "completed", run.error
+    return run.state["guess"].label, run.state["guess"].confidence
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        GOOD,
+        f"```json\n{GOOD}\n```",
+        f'<think>maybe {{"label": "standard"}}</think>{GOOD}',
+        f'maybe {{"label": "standard"}}</think>{GOOD}',
+        f"Sure {{friend}}! {GOOD} Anything else?",
+        f"{GOOD}\n{GOOD}",
+        "{'label': 'refund', 'confidence': 0.8,}",
+        '{"Label": " Refund ", "Confidence": "0.8"}',
+        '{"label": "refund", "confidence": 80}',
+        '{"label": "refund", "confidence": "80%"}',
+        '{"label": "refund", "confidence": 0.8, "reason": "says \\"{label: x}\\" <think>"}',
+    ],
+)
+def test_wrapping_is_forgiven(reply):
+    with wk.ScriptedLLM([reply]) as llm:
+        assert classify(llm) == ("refund", 0.8)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "",
+        "I think it is a refund.",
+        '{"label": "refunds", "confidence": 0.9}',
+        '{"label": ["refund", "standard"], "confidence": 0.9}',
+        '{"label": "refund or standard", "confidence": 0.9}',
+        '{"label": "refund" or "standard", "confidence": 0.9}',
+        '{"label": "refund", "standard", "confidence": 0.9}',
+        '{"label": "refund", "label": "standard", "confidence": 0.9}',
+        "{'label': 'refund', 'label': 'standard'}",
+        GOOD + '{"label": "standard", "confidence": 0.9}',
+        '{"label": "refund", "confidence": 0.',
+        f"<think>{GOOD}",
+        '{"a":' * 5000,
+        wk.Reply(GOOD, "length"),
+    ],
+    ids=lambda reply: str(reply)[:60],
+)
+def test_a_bad_reply_is_asked_again_twice_and_never_guessed(reply):
+    with wk.ScriptedLLM([reply] * 3) as llm:
+        assert classify(llm) == (None, None)
+
+
+def test_a_repair_says_what_was_wrong():
+    with wk.ScriptedLLM([{"label": "spam"}, ("'spam' is not one of the labels", GOOD)]) as llm:
+        assert classify(llm) == ("refund", 0.8)
+
+
+def test_a_refusal_is_final():
+    with wk.ScriptedLLM([wk.Reply("No.", "refusal")]) as llm:
+        assert classify(llm) == (None, None)
+
+
+@pytest.mark.parametrize("value", [None, "high", True, -0.1, 1.5, 250, float("nan"), [0.9]])
+def test_an_unclear_confidence_is_none(value):
+    assert classify(wk.ScriptedLLM([{"label": "refund", "confidence": value}])) == ("refund", None)
+
+
+def test_descriptions_reach_the_prompt():
+    with wk.ScriptedLLM([("- refund: wants money back", GOOD)]) as llm:
+        assert classify(llm, {"refund": "wants money back", "standard": None})[0] == "refund"
+
+
+@pytest.mark.parametrize(
+    ("labels", "expected"),
+    [
+        (["card_fee", "refund"], math.exp(-0.1)),
+        (["card_fee", "card_lost"], math.exp(-0.3)),
+        (["card_fee", "card_fee_twice"], math.exp(-0.7)),
+    ],
+)
+def test_logprobs_count_tokens_until_the_label_is_the_only_one_left(labels, expected):
+    # The tokens hold a fence that the text lacks, as on llama.cpp.
+    tokens = (("```json\n", -3), ('{"label": "', -2), ("card", -0.1), ("_fee", -0.2), ('",', -0.4))
+    reply = wk.Reply('{"label": "card_fee", "confidence": 1}', logprobs=tokens)
+    assert classify(wk.ScriptedLLM([reply]), labels) == ("card_fee", pytest.approx(expected))
+
+
+@pytest.mark.parametrize("tokens", [(), (('{"label": "', 0.0), ("refund", -9999.0))])
+def test_missing_logprobs_never_fall_back_to_the_stated_confidence(tokens):
+    assert classify(wk.ScriptedLLM([wk.Reply(GOOD, logprobs=tokens)])) == ("refund", None)

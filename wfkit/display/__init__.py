@@ -1,0 +1,1 @@
+"""Plots, graphs and HTML, from DataFrames and plain values."""

@@ -1,0 +1,62 @@
+"""What all plots share: the look, fonts for Chinese, and a figure that shows itself."""
+
+import base64
+import io
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import matplotlib
+from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
+
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+BLUE, ORANGE, GREEN, RED, GREY = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#616e7c"
+
+_CHINESE_FONT = re.compile(
+    "Noto Sans (CJK|SC)|Source Han Sans|PingFang|Hiragino Sans GB|Heiti|YaHei|SimHei|WenQuanYi"
+    "|Arial Unicode|Droid Sans Fallback"
+)
+
+
+class Picture(Figure):
+    """A figure that a notebook shows once, without pyplot and its global state."""
+
+    def _repr_png_(self) -> bytes:
+        buffer = io.BytesIO()
+        self.savefig(buffer, format="png")
+        return buffer.getvalue()
+
+
+@cache
+def _fonts() -> list[str]:
+    chinese = sorted({font.name for font in fontManager.ttflist if _CHINESE_FONT.search(font.name)})
+    return ["DejaVu Sans", *chinese[:1], "sans-serif"]
+
+
+@contextmanager
+def style() -> Iterator[None]:
+    settings: Any = {
+        "font.family": _fonts(),
+        "font.size": 9.5,
+        "text.parse_math": False,  # A label may hold "$".
+        "axes.titlesize": 10.5,
+        "axes.titlelocation": "left",
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "legend.frameon": False,
+    }
+    with matplotlib.rc_context(settings):
+        yield
+
+
+def svg_address(figure: Figure) -> str:
+    """The figure as a data URL. Text stays text, so the browser's fonts draw any script."""
+    buffer = io.BytesIO()
+    with matplotlib.rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        figure.savefig(buffer, format="svg", metadata={"Date": None, "Creator": None})
+    return f"data:image/svg+xml;base64,{base64.b64encode(buffer.getvalue()).decode()}"

@@ -1,0 +1,117 @@
+"""A workflow's graph as SVG and as Mermaid text, drawn offline."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from functools import cache
+from html import escape
+from pathlib import Path
+
+from wfkit._errors import InputError
+from wfkit.display._text import shorten
+
+_MOST_ALIKE = 8
+_FONT = "Helvetica,Arial,sans-serif"
+
+
+class Diagram:
+    """A graph that shows itself in a notebook. Many parallel branches are drawn as one."""
+
+    def __init__(
+        self,
+        exits: Mapping[str, Sequence[str]],
+        end: str,
+        traffic: Mapping[tuple[str, str], int] | None = None,
+        caption: str = "",
+    ) -> None:
+        shown = _merge_alike(exits)
+        names = dict.fromkeys(
+            [*shown.values(), *(shown.get(t, t) for ts in exits.values() for t in ts)]
+        )
+        # Names are users' text, so they only ever appear as escaped labels.
+        ids = {name: f"n{number}" for number, name in enumerate(names)}
+        self._labels = {ids[name]: "end" if name == end else shorten(name, 48) for name in names}
+        self._end, self._caption, self._counted = ids.get(end), caption, traffic is not None
+        self._edges: Counter[tuple[str, str]] = Counter()
+        for name, targets in exits.items():
+            for target in targets:
+                edge = ids[shown[name]], ids[shown.get(target, target)]
+                self._edges[edge] += (traffic or {}).get((name, target), 0)
+
+    @property
+    def mermaid(self) -> str:
+        lines = ["flowchart TD"]
+        for node, label in self._labels.items():
+            text = re.sub(r"[^\w ]", lambda char: f"#{ord(char[0])};", label)
+            lines.append(
+                f'    {node}(["{text}"])' if node == self._end else f'    {node}["{text}"]'
+            )
+        for (source, target), count in self._edges.items():
+            lines.append(f"    {source} -->{f'|{count}|' if self._counted else ''} {target}")
+        return "\n".join(lines)
+
+    @property
+    def svg(self) -> str:
+        from pygraphviz import AGraph
+
+        graph = AGraph(directed=True, ranksep=0.35, nodesep=0.35, pad=0.15, fontname=_FONT)
+        graph.graph_attr.update(label=self._caption, labelloc="t", fontsize=11, fontcolor="#52606d")
+        graph.node_attr.update(
+            shape="box", style="rounded,filled", fillcolor="#e8f1f8", color="#0072b2",
+            fontname=_FONT, fontsize=12, height=0.36, margin="0.16,0.05",
+        )  # fmt: skip
+        graph.edge_attr.update(color="#7b8794", arrowsize=0.7, fontname=_FONT, fontsize=10)
+        for node, label in self._labels.items():
+            look = {"shape": "oval", "fillcolor": "#f4f6f8"} if node == self._end else {}
+            graph.add_node(node, label=escape(label).replace("\\", "\\\\"), **look)
+        busiest = max(self._edges.values(), default=0)
+        for edge, count in self._edges.items():
+            look = {"style": "dashed", "color": "#cbd2d9"} if self._counted else {}
+            if count:
+                look = {"label": f" {count:,} ", "penwidth": f"{0.8 + 3.2 * count / busiest:.2f}"}
+            graph.add_edge(*edge, **look)
+        _load_fonts_quietly()
+        text: str = graph.draw(format="svg", prog="dot").decode()
+        return text[text.index("<svg") :]
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the picture as an SVG file."""
+        if Path(path).suffix.lower() != ".svg":
+            raise InputError(f"A graph is saved as SVG, so {path} must end in .svg.")
+        Path(path).write_text(self.svg, encoding="utf-8")
+
+    def __repr__(self) -> str:
+        return self.mermaid
+
+    def _repr_svg_(self) -> str:
+        return self.svg
+
+
+@cache
+def _load_fonts_quietly() -> None:
+    """On first use, the wheel's own Fontconfig warns about a newer system's settings, from C."""
+    from pygraphviz import AGraph
+
+    with open(os.devnull, "w") as nowhere, os.fdopen(os.dup(2), "w") as stderr:  # noqa: PTH123
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            AGraph(string="graph { a }").draw(format="svg", prog="dot")
+        finally:
+            os.dup2(stderr.fileno(), 2)
+
+
+def _merge_alike(exits: Mapping[str, Sequence[str]]) -> dict[str, str]:
+    """What each node is shown as: itself, or one of a crowd with the same ways in and out."""
+    entrances: dict[str, set[str]] = {}
+    for name, targets in exits.items():
+        for target in targets:
+            entrances.setdefault(target, set()).add(name)
+    crowds: dict[object, list[str]] = {}
+    for name, targets in exits.items():
+        crowds.setdefault((frozenset(entrances.get(name, ())), frozenset(targets)), []).append(name)
+    shown = {name: name for name in exits}
+    for crowd in crowds.values():
+        if len(crowd) > _MOST_ALIKE:
+            shown |= dict.fromkeys(crowd, f"{shorten(crowd[0], 28)} and {len(crowd) - 1} more")
+    return shown

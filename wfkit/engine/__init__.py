@@ -1,0 +1,1 @@
+"""Workflows: the graph, the state, `ctx`, the trace and the run loop."""

@@ -1,0 +1,32 @@
+"""Awaiting from synchronous code, also in a notebook, whose own loop is left alone."""
+
+import asyncio
+import threading
+import weakref
+from collections.abc import Awaitable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+_T = TypeVar("_T")
+_local = threading.local()
+
+
+def wait_for(awaitable: Awaitable[_T]) -> _T:
+    """Run on this thread's private loop.
+
+    One loop for all threads would make concurrent tickets queue behind each other's `ctx.llm`.
+    """
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:
+        if not hasattr(_local, "deputy"):
+            _local.deputy = ThreadPoolExecutor(1, "wfkit-async")
+        deputy: ThreadPoolExecutor = _local.deputy
+        return deputy.submit(lambda: wait_for(awaitable)).result()
+    if not hasattr(_local, "loop"):
+        _local.loop = asyncio.new_event_loop()
+        weakref.finalize(threading.current_thread(), _local.loop.close)
+    loop: asyncio.AbstractEventLoop = _local.loop
+    return loop.run_until_complete(awaitable)

@@ -1,0 +1,164 @@
+"""`ctx`: a node's only way to the world."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping, Sequence
+from itertools import count
+from math import isnan
+from numbers import Real
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+from wfkit._errors import InputError, ModelUnavailable, listing
+from wfkit.engine._classify import Guess, classify, described
+from wfkit.engine._journal import Journal
+from wfkit.engine._state import Params, State, snapshot
+from wfkit.engine._trace import Trace
+from wfkit.models._protocol import Choice, Model, Reply, Request, TicketRef
+
+Models = Model | Mapping[str, Model] | None
+
+
+class Question(NamedTuple):
+    """What a person is asked."""
+
+    text: str
+    options: tuple[str, ...] | None
+    node: str
+    state: Mapping[str, Any]
+
+
+class World(NamedTuple):
+    """All that lies outside a run."""
+
+    models: Mapping[str, Model]
+    reviewer: Callable[[Question], Any] | None
+    journal: Journal
+    ticket: TicketRef
+
+
+class Waiting(BaseException):
+    """Leaves a node that needs a person. It is no Exception, so that nodes do not swallow it."""
+
+
+def by_role(llm: Models) -> dict[str, Model]:
+    models = {} if llm is None else dict(llm) if isinstance(llm, Mapping) else {"default": llm}
+    for model in models.values():
+        if not isinstance(model, Model):
+            raise InputError(
+                f"llm takes a model or a dict of models, not {type(model).__name__}. Make one "
+                "with wk.model(spec) or wk.FunctionLLM(fn)."
+            )
+    return models
+
+
+class Context:
+    """What a node is given: `state`, `params`, and the calls below. All of it is traced."""
+
+    def __init__(self, state: State, params: Params, world: World, trace: Trace) -> None:
+        self._state, self._params, self._world, self._trace = state, params, world, trace
+        self._repeats: dict[str, Iterator[int]] = {}
+
+    @property
+    def state(self) -> MutableMapping[str, Any]:
+        """This run's own state."""
+        return self._state
+
+    @property
+    def params(self) -> Mapping[str, Any]:
+        """The parameters. For a threshold prefer `passes`, which sweeps with far fewer runs."""
+        return self._params
+
+    def passes(self, score: float | None, name: str = "threshold") -> bool:
+        """Whether `score >= params[name]`. A missing or NaN score never passes."""
+        threshold = self._params._untraced(name)
+        if not isinstance(threshold, Real) or isnan(threshold):
+            # Read through `params`, so that a sweep ties this failure to this value alone.
+            raise InputError(f'Parameter "{name}" must be a number, not {self._params[name]!r}.')
+        score = None if score is None or isnan(score) else float(score)
+        passed = score is not None and score >= float(threshold)
+        self._trace.add("gate", name=name, score=score, threshold=threshold, passed=passed)
+        return passed
+
+    def llm(self, prompt: str | Sequence[Mapping[str, Any]], *, role: str | None = None) -> Reply:
+        """Send text or OpenAI-style messages to the model for `role`, and return its reply."""
+        if isinstance(prompt, str):
+            prompt = [{"role": "user", "content": prompt}]
+        return self._complete(role, [snapshot(dict(message)) for message in prompt])
+
+    def classify(
+        self,
+        text: str,
+        labels: Iterable[str] | Mapping[str, str | None],
+        *,
+        instructions: str | None = None,
+        role: str | None = None,
+    ) -> Guess:
+        """Pick one of `labels`, which may map each to a description.
+
+        After a bad reply it asks again at most twice, and then gives no label and no confidence,
+        so that no gate passes.
+        """
+        if not isinstance(text, str):
+            raise InputError(f"classify takes text, not {type(text).__name__}.")
+        choice = Choice(text, described(labels))
+        return classify(
+            lambda messages, schema: self._complete(role, messages, schema, choice),
+            choice,
+            instructions,
+            self._trace,
+        )
+
+    def can_write(self, role: str | None = None) -> bool:
+        """Whether the model for `role` can do more than classify tickets."""
+        return self._world.models[self._resolve(role)].can_write
+
+    def ask_human(self, question: str, options: Iterable[str] | None = None) -> Any:
+        """A person's answer. With no reviewer at hand, the run stops with status "waiting"."""
+        choices = None if options is None else tuple(options)
+        if self._world.reviewer is None:
+            self._trace.add("human", question=question, options=choices, answer=None)
+            raise Waiting
+        asked = Question(question, choices, self._trace.node, MappingProxyType(self._state))
+        answer = self._world.reviewer(asked)
+        self._trace.add("human", question=question, options=choices, answer=answer)
+        if choices is not None and answer not in choices:
+            raise InputError(f"The reviewer answered {answer!r}, not one of {listing(choices)}.")
+        return answer
+
+    def _resolve(self, role: str | None) -> str:
+        models, wanted = self._world.models, role or self._trace.node
+        for name in (wanted, "default"):
+            if name in models:
+                return name
+        if not models:
+            raise ModelUnavailable("The workflow needs a model. Pass one with llm=.")
+        raise ModelUnavailable(f'llm has {listing(models)}, but no "{wanted}" and no "default".')
+
+    def _complete(
+        self,
+        role: str | None,
+        messages: list[dict[str, Any]],
+        schema: Mapping[str, Any] | None = None,
+        choice: Choice | None = None,
+    ) -> Reply:
+        role = self._resolve(role)
+        model, key = self._world.models[role], repr(("llm", role, messages, schema))
+        repeat = next(self._repeats.setdefault(key, count()))
+        request = Request(messages, schema, repeat, choice, self._world.ticket)
+        call = {"model": model.name, "role": role, "messages": messages}
+        try:
+            reply = self._world.journal.recall(key, repeat, lambda: model.complete(request))
+        except Exception as error:
+            self._trace.add("llm", **call, error=str(error), cost=0.0)
+            raise
+        self._trace.add(
+            "llm",
+            **call,
+            reply=reply.text,
+            finish_reason=reply.finish_reason,
+            input_tokens=reply.input_tokens,
+            output_tokens=reply.output_tokens,
+            cost=reply.cost,
+            seconds=reply.seconds,
+            cached=reply.cached,
+        )
+        return reply

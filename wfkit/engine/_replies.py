@@ -1,0 +1,117 @@
+"""Reading a model's reply. Wrapping is forgiven; content is never guessed."""
+
+import json
+import math
+import re
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
+
+_THOUGHTS = re.compile(r"\A.*</think>|<think>.*\Z", re.DOTALL)
+_FLAT_OBJECT = re.compile(r"\{[^{}]*\}")
+_NO_LOGPROB = -9999
+_MOST_BRACES = 100
+
+
+class BadReply(Exception):
+    """The reply cannot be used. The message tells the model why."""
+
+
+def without_thoughts(text: str) -> str:
+    return _THOUGHTS.sub("", text).strip()
+
+
+def json_objects(text: str) -> Iterator[dict[str, Any]]:
+    """Each JSON object amid fences or prose, with keys in lower case. None that is cut off."""
+    decoder = json.JSONDecoder(object_pairs_hook=_unambiguous, strict=False)
+    end = 0
+    for _ in range(_MOST_BRACES):
+        if (start := text.find("{", end)) < 0:
+            return
+        try:
+            found, end = decoder.raw_decode(text, start)
+        except (ValueError, RecursionError):
+            sloppy = _FLAT_OBJECT.match(text, start)
+            found, end = (_repaired(sloppy[0]), sloppy.end()) if sloppy else (None, start + 1)
+        if found:
+            yield found
+
+
+def _unambiguous(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    for key, value in pairs:
+        if fields.setdefault(key.lower(), value) is not value and fields[key.lower()] != value:
+            raise BadReply(f'it gives "{key}" twice')
+    return fields
+
+
+def _repaired(text: str) -> dict[str, Any] | None:
+    """An object with single quotes, bare words or a trailing comma, mended."""
+    from json_repair import loads
+
+    # The repair would keep one of two labels and drop the other without a word.
+    alternatives = r"label\W?\s*:\s*(['\"])[^'\"]*\1\s*(?:[^\s,}]|,\s*['\"][^'\"]*['\"]\s*[,}])"
+    if len(re.findall(r"label\W?\s*:", text)) > 1 or re.search(alternatives, text):
+        raise BadReply("it does not give exactly one label")
+    found = loads(text)
+    return _unambiguous(list(found.items())) if isinstance(found, dict) else None
+
+
+def listed_label(value: object, labels: Collection[str]) -> str | None:
+    """The label that `value` spells, forgiving only case and outer spaces."""
+    if isinstance(value, int) and not isinstance(value, bool):
+        value = str(value)
+    if not isinstance(value, str):
+        return None
+    if value in labels:
+        return value
+    alike = [label for label in labels if label.strip().casefold() == value.strip().casefold()]
+    return alike[0] if len(alike) == 1 else None
+
+
+def stated_confidence(value: object) -> tuple[float | None, bool]:
+    """A confidence from 0 to 1, or None if unclear; and whether it was given as a percentage."""
+    text = str(value).strip()
+    try:
+        number = float(text.removesuffix("%"))
+    except ValueError:
+        return None, False
+    if text.endswith("%") or number >= 2:
+        return (round(number / 100, 12), True) if 0 <= number <= 100 else (None, False)
+    return (number if 0 <= number <= 1 else None), False
+
+
+def logprob_confidence(
+    tokens: Sequence[tuple[str, float]], label: str, labels: Collection[str]
+) -> float | None:
+    """The probability of the label's tokens, up to the one that rules out every other label.
+
+    Later tokens are all but forced, and counting them would only penalise long names. The label
+    is looked for in the joined tokens, which on some servers differ from the reply's text.
+    """
+    joined = "".join(token for token, _ in tokens)
+    answer_starts = max(joined.rfind("</think>"), 0)
+    for before in (r"label\W?\s*:\s*\W?", ""):
+        for escaped in (False, True):
+            spelled = {name: json.dumps(name, ensure_ascii=escaped)[1:-1] for name in labels}
+            own = spelled.pop(label)
+            pattern = re.compile(f"{before}({re.escape(own)})", re.IGNORECASE)
+            if found := pattern.search(joined, answer_starts):
+                shared = max((_shared_start(own, other) for other in spelled.values()), default=0)
+                return _probability(tokens, found.start(1), found.start(1) + shared + 1)
+    return None
+
+
+def _shared_start(a: str, b: str) -> int:
+    return next((i for i, char in enumerate(a) if b[i : i + 1] != char), len(a))
+
+
+def _probability(tokens: Sequence[tuple[str, float]], start: int, stop: int) -> float | None:
+    total, position = 0.0, 0
+    for token, logprob in tokens:
+        # An empty token holds the first bytes of the character at its position.
+        if position < stop and position + max(len(token), 1) > start:
+            if not logprob > _NO_LOGPROB:
+                return None
+            total += logprob
+        position += len(token)
+    return math.exp(min(total, 0.0))

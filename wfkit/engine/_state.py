@@ -1,0 +1,102 @@
+"""A run's state and parameters: mappings that tell the trace how they are used."""
+
+from collections.abc import Iterator, Mapping, MutableMapping
+from copy import copy
+from typing import Any
+
+from wfkit._errors import InputError, listing, suggestion
+from wfkit.engine._trace import Trace
+
+_CONTAINERS = (dict, list, set)
+
+
+def snapshot(value: Any) -> Any:
+    """A copy of nested dicts, lists, sets and tuples. Any other object is shared."""
+    if isinstance(value, dict):
+        twin = copy(value)
+        for key, item in value.items():
+            twin[key] = snapshot(item)
+        return twin
+    if type(value) in (list, tuple):
+        return type(value)(snapshot(item) for item in value)
+    return copy(value) if isinstance(value, _CONTAINERS) else value
+
+
+def same(a: Any, b: Any) -> bool:
+    try:
+        return a is b or (type(a) is type(b) and bool(a == b))
+    except (ValueError, TypeError):  # Arrays have no single truth value.
+        return False
+
+
+class State(MutableMapping[str, Any]):
+    """A dict that records each write with its node, old value and new value."""
+
+    def __init__(self, initial: Mapping[str, Any], trace: Trace) -> None:
+        self._values: dict[str, Any] = snapshot(dict(initial))
+        self._recorded: dict[str, Any] = snapshot(self._values)
+        self._trace = trace
+        self._writable: frozenset[str] | None = None
+
+    def __getitem__(self, key: str) -> Any:
+        return self._values[key]
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        self._record(key, value)
+        self._values[key] = value
+
+    def __delitem__(self, key: str) -> None:
+        if key not in self._values:
+            raise KeyError(key)
+        self._record(key, None)
+        del self._values[key], self._recorded[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __repr__(self) -> str:
+        return repr(self._values)
+
+    def _record(self, key: str, value: Any) -> None:
+        if self._writable is not None and key not in self._writable:
+            allowed = listing(sorted(self._writable)) or "nothing"
+            raise InputError(f'It wrote "{key}", but may write only {allowed}.')
+        old, self._recorded[key] = self._recorded.get(key), snapshot(value)
+        self._trace.add("write", key=key, old=old, new=self._recorded[key])
+
+    def _record_changes_in_place(self) -> None:
+        """Catch `state["notes"].append(...)` and the like, which bypass `__setitem__`."""
+        for key, value in self._values.items():
+            if isinstance(value, _CONTAINERS) and not same(value, self._recorded[key]):
+                self._record(key, value)
+
+
+class Params(Mapping[str, Any]):
+    """Read-only parameters. Each read is traced, which tells a sweep that the run depends on it."""
+
+    def __init__(self, values: Mapping[str, Any], trace: Trace) -> None:
+        self._values = values
+        self._trace = trace
+
+    def __getitem__(self, name: str) -> Any:
+        value = self._untraced(name)
+        self._trace.add("param", name=name, value=value)
+        return snapshot(value)
+
+    def _untraced(self, name: str) -> Any:
+        if name not in self._values:
+            hint = suggestion(name, self._values)
+            raise KeyError(f'The workflow has no parameter "{name}". {hint}')
+        return self._values[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __repr__(self) -> str:
+        return repr(dict(self))

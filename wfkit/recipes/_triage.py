@@ -1,0 +1,192 @@
+"""Ticket triage: code owns the route, and a model gives opinions."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from wfkit import Context, InputError, Workflow
+
+_WRITE = (
+    "You work in customer support, on the {route} team. Write a reply of one or two sentences to "
+    "the customer's message, in its language. Promise nothing that you are not told is decided."
+)
+_CHECK = "Check a support team's reply to a customer's message."
+_VERDICTS = {
+    "pass": "the label fits the message, and the reply is polite and answers it",
+    "fail": "the label or the reply is wrong, or the reply promises what was not decided",
+}
+_PROPOSE = "Propose what to do with this customer's request for a refund."
+_PROPOSALS = {
+    "approve": "a clear and ordinary request",
+    "escalate": "unclear, disputed, suspicious, or a legal threat",
+}
+_MOST_REWRITES = 3
+
+
+def _flagged_as_verified(state: Mapping[str, Any]) -> bool:
+    return str(state.get("sender_verified", True)).strip().lower() in (
+        "true",
+        "yes",
+        "1",
+        "1.0",
+        "是",
+    )
+
+
+def triage(
+    labels: Iterable[str] | Mapping[str, str | None],
+    routes: Mapping[str, str] | None = None,
+    *,
+    out_of_scope: str | None = None,
+    threshold: float = 0.6,
+    refund_route: str | None = "refund",
+    refund_limit: float = 200,
+    verify: Callable[[Mapping[str, Any]], bool] = _flagged_as_verified,
+) -> Workflow:
+    """Receive, verify, classify, gate, handle, check and archive a ticket.
+
+    labels: the names, or a mapping from each to its description.
+    routes: label to route. A label that is left out is its own route.
+    out_of_scope: a label that always goes to a person.
+    refund_route: the route on which refunds are decided, up to `refund_limit` in `amount`.
+    verify: whether the sender is who they claim to be. By default it reads `sender_verified`,
+        and accepts a ticket that has no such field.
+
+    The model's roles are "classify", "write" and "check". Each node lists the keys it may write.
+    """
+    if isinstance(labels, str):
+        raise InputError(f"triage takes a list of labels, not the text {labels!r}.")
+    menu = dict(labels) if isinstance(labels, Mapping) else dict.fromkeys(sorted(set(labels)))
+    if not menu:
+        raise InputError("triage needs at least one label.")
+    if out_of_scope is not None:
+        menu.setdefault(out_of_scope)
+    table = {label: label for label in menu} | dict(routes or {})
+    branches = {table[label]: f"handle:{table[label]}" for label in menu if label != out_of_scope}
+    handlers = list(branches.values())
+    params = {"threshold": threshold, "refund_limit": refund_limit}
+    flow = Workflow("triage", params, max_steps=20, routes=table)
+
+    def assign(ctx: Context, label: str) -> str:
+        ctx.state["route"] = table[label]
+        return "archive" if label == out_of_scope else branches[table[label]]
+
+    def decide(ctx: Context, question: str) -> str:
+        ctx.state["label"] = ctx.ask_human(question, menu)
+        return assign(ctx, ctx.state["label"])
+
+    @flow.node(to=["verify", "escalate"], writes=["escalation", "rewrites"])
+    def receive(ctx: Context) -> str:
+        ctx.state["rewrites"] = 0
+        text = ctx.state["text"]
+        return "verify" if text and text.strip() else _escalate(ctx, "The ticket has no text.")
+
+    @flow.node(to=["classify", "escalate"], name="verify", writes="escalation")
+    def verify_sender(ctx: Context) -> str:
+        return "classify" if verify(ctx.state) else _escalate(ctx, "The sender is not verified.")
+
+    @flow.node(to="gate", writes=["label", "confidence", "reason"])
+    def classify(ctx: Context) -> None:
+        guess = ctx.classify(ctx.state["text"], menu, role="classify")
+        ctx.state.update(label=guess.label, confidence=guess.confidence, reason=guess.reason)
+
+    @flow.node(to=[*handlers, "review"], writes="route")
+    def gate(ctx: Context) -> str:
+        label = ctx.state["label"]
+        if label not in (None, out_of_scope) and ctx.passes(ctx.state["confidence"], "threshold"):
+            return assign(ctx, label)
+        return "review"
+
+    @flow.node(to=handlers + ["archive"] * (out_of_scope is not None), writes=["label", "route"])
+    def review(ctx: Context) -> str:
+        return decide(ctx, "Which label fits this ticket?")
+
+    for route, name in branches.items():
+        handle, writes = _write_reply, ["reply"]
+        if route == refund_route:
+            handle, writes = _handle_refund, ["reply", "proposal", "refund"]
+        flow.node(["check", "escalate", "archive"], name=name, writes=[*writes, "escalation"])(
+            handle
+        )
+
+    @flow.node(to=["archive", *handlers, "escalate"], writes=["feedback", "rewrites", "escalation"])
+    def check(ctx: Context) -> str:
+        state = ctx.state
+        work = f"Label: {state['label']}\n{_brief(state)}\n\nReply:\n{state['reply']}"
+        verdict = ctx.classify(work, _VERDICTS, instructions=_CHECK, role="check")
+        if verdict.label == "pass":
+            return "archive"
+        if verdict.label is None:
+            return _escalate(ctx, "The check gave no verdict.")
+        state["feedback"] = verdict.reason or "No reason was given."
+        if state["rewrites"] == _MOST_REWRITES:
+            return _escalate(ctx, f"The reply failed its check after {_MOST_REWRITES} rewrites.")
+        state["rewrites"] += 1
+        return branches[state["route"]]
+
+    @flow.node(to="archive", writes=["label", "route", "reply", "refund"])
+    def escalate(ctx: Context) -> None:
+        # The person takes the ticket over, so nothing that a model drafted or approved stands.
+        ctx.state.update(reply=None, refund=None)
+        decide(ctx, f"{ctx.state['escalation']} Please take this ticket over. Which label fits?")
+
+    @flow.node(writes="archived")
+    def archive(ctx: Context) -> None:
+        ctx.state["archived"] = True
+
+    return flow
+
+
+def _escalate(ctx: Context, why: str) -> str:
+    ctx.state["escalation"] = why
+    return "escalate"
+
+
+def _brief(state: Mapping[str, Any]) -> str:
+    """The ticket and what code has decided about it."""
+    decided = "Decided: the refund is approved.\n" if state.get("refund") == "approved" else ""
+    return f"{decided}Message:\n{state['text']}"
+
+
+def _write_reply(ctx: Context) -> str:
+    if not ctx.can_write("write"):
+        return "archive"
+    state, prompt = ctx.state, _brief(ctx.state)
+    if state["rewrites"]:
+        prompt += (
+            f"\n\nYour last reply was:\n{state['reply']}\n\n"
+            f"It failed a check: {state['feedback']}\nWrite a better one."
+        )
+    system = {"role": "system", "content": _WRITE.format(route=state["route"])}
+    reply = ctx.llm([system, {"role": "user", "content": prompt}], role="write")
+    # A reasoning model's thoughts are not for the customer.
+    text = reply.text.rpartition("</think>")[2].strip()
+    if reply.finish_reason != "stop" or not text:
+        return _escalate(ctx, "The model wrote no complete reply.")
+    state["reply"] = text
+    return "check" if ctx.can_write("check") else "archive"
+
+
+def _handle_refund(ctx: Context) -> str:
+    state = ctx.state
+    if state["rewrites"]:
+        return _write_reply(ctx)
+    amount = _amount(state.get("amount"))
+    if amount is not None and not amount <= ctx.params["refund_limit"]:
+        return _escalate(ctx, "The amount is over the refund limit.")
+    if not ctx.can_write("write"):
+        return "archive"
+    if amount is None:
+        return _escalate(ctx, "The refund has no clear amount.")
+    request = f"Amount: {amount:.2f}\nMessage:\n{state['text']}"
+    state["proposal"] = ctx.classify(request, _PROPOSALS, instructions=_PROPOSE, role="write").label
+    if state["proposal"] != "approve":
+        return _escalate(ctx, "The model did not propose to approve the refund.")
+    state["refund"] = "approved"
+    return _write_reply(ctx)
+
+
+def _amount(value: object) -> float | None:
+    """A plain amount such as 49.90. One like "1.200" could be read two ways, and is not read."""
+    text = str(round(value, 2) if isinstance(value, float) else value).strip()
+    return float(text) if re.fullmatch(r"[0-9]+(\.[0-9]{1,2})?", text) else None
