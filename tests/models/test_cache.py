@@ -1,0 +1,104 @@
+import pickle
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+import wfkit as wk
+
+HELLO = wk.Request([{"role": "user", "content": "hello"}])
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+
+
+@pytest.fixture
+def cached(server, tmp_path):
+    def make(name="small", **options):
+        return wk.model(f"openai:{name}", **{"base_url": server.url, "cache": tmp_path, **options})
+
+    return make
+
+
+def sql(folder, statement, *values):
+    with closing(sqlite3.connect(folder / "cache.db")) as database, database:
+        return database.execute(statement, values).fetchall()
+
+
+def test_a_second_run_sends_nothing_and_still_shows_the_cost(server, flow, make_tickets):
+    def run():
+        llm = wk.model("openai:small", base_url=server.url, price=(1000, 0))
+        return wk.evaluate(flow, make_tickets(5), llm=llm)
+
+    first, second = run(), run()
+    assert (first.requests_sent, first.spent, second.requests_sent, second.spent) == (5, 5, 0, 0)
+    assert first.metrics == second.metrics
+    assert (second.metrics["llm_cost"], len(server.requests)) == (1, 5)
+
+
+def test_the_key_holds_all_that_shapes_a_reply_and_nothing_else(server, cached):
+    assert not cached().complete(HELLO).cached
+    for same in ({"api_key": "other"}, {"timeout": 99}, {"retries": 0}, {"price": (1, 1)}):
+        assert cached(**same).complete(HELLO).cached
+    for other in ({"name": "big"}, {"reasoning_effort": "low"}, {"base_url": f"{server.url}/b"}):
+        assert not cached(**other).complete(HELLO).cached
+
+
+def test_repeats_within_a_run_are_separate_replies(server, cached):
+    server.answer = lambda _: server.completion(str(len(server.requests)))
+    flow = wk.Workflow("w")
+    flow.node(name="n")(lambda ctx: ctx.state.update(votes=[ctx.llm("hi").text for _ in "abc"]))
+    assert [flow.run(llm=cached()).state["votes"] for _ in "ab"] == [["1", "2", "3"]] * 2
+
+
+def test_duplicate_tickets_in_flight_share_one_request(server, cached, flow, make_tickets):
+    result = wk.evaluate(flow, make_tickets(16).assign(text="the same"), llm=cached())
+    assert (len(server.requests), result.metrics["llm_calls"]) == (1, 1)
+
+
+def test_an_error_is_not_cached(server, cached):
+    server.answer = lambda _: (400, {}) if len(server.requests) == 1 else server.completion("fine")
+    with pytest.raises(wk.ModelError):
+        cached().complete(HELLO)
+    assert cached().complete(HELLO).text == "fine"
+
+
+def test_nothing_is_evicted_and_no_key_is_stored(cached, tmp_path):
+    cached(api_key="sk-secret").complete(HELLO)
+    assert sql(tmp_path, "SELECT value FROM Settings WHERE key = 'eviction_policy'") == [("none",)]
+    assert not any(b"sk-secret" in file.read_bytes() for file in tmp_path.glob("cache.db*"))
+
+
+def test_a_pickled_or_damaged_row_is_a_miss(cached, tmp_path):
+    class Trap:
+        def __reduce__(self):
+            return Path.touch, (tmp_path / "unpickled",)
+
+    cached().complete(HELLO)
+    for mode, value in ((4, pickle.dumps(Trap())), (1, '{"text": "cut o')):
+        sql(tmp_path, "UPDATE Cache SET mode = ?, value = ?", mode, value)
+        assert [cached().complete(HELLO).cached for _ in "ab"] == [False, True]
+    assert not (tmp_path / "unpickled").exists()
+
+
+def test_an_unusable_folder_is_explained(cached, tmp_path):
+    (tmp_path / "cache.db").write_text("not a database, but long enough to be read as one" * 9)
+    with pytest.raises(wk.InputError, match="Name another folder"):
+        cached()
+
+
+def test_the_mock_can_be_cached_too(flow, make_tickets, tmp_path):
+    def sent(**options):
+        llm = wk.model("mock", cache=tmp_path, **options)
+        return wk.evaluate(flow, make_tickets(5), llm=llm).requests_sent
+
+    assert [sent(), sent(), sent(accuracy=0.5)] == [5, 0, 5]
+
+
+def test_a_cache_of_format_1_still_answers(flow, tmp_path):
+    """This pins the key as well, and with it the classification prompt."""
+    with closing(sqlite3.connect(tmp_path / "cache.db")) as database:
+        database.executescript((FIXTURES / "cache-format-1.sql").read_text(encoding="utf-8"))
+    # A name that never resolves: the reply can only come from the cache.
+    llm = wk.model("openai:small", "http://model.invalid/v1", cache=tmp_path, confidence="logprobs")
+    run = flow.run({"text": "请退款"}, llm=llm)
+    assert (run.state["label"], round(run.state["confidence"], 2)) == ("refund", 0.9)

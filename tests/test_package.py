@@ -1,0 +1,45 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+import wfkit as wk
+
+ROOT = Path(__file__).parents[1]
+
+
+def test_every_public_name_resolves():
+    assert all(getattr(wk, name) for name in wk.__all__)
+    with pytest.raises(AttributeError):
+        wk.nothing  # noqa: B018
+
+
+def test_running_a_workflow_imports_no_heavy_library():
+    script = (
+        "import sys, wfkit as wk;"
+        "wk.recipes.triage(['bug']).run({'text': 'a bug'}, llm=wk.model('keywords'));"
+        "print({'pandas', 'numpy', 'matplotlib', 'openai'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda p: p.stem)
+def test_a_notebook_runs_and_shows_pictures(path, tmp_path):
+    notebook = nbformat.read(path, as_version=4)
+    NotebookClient(notebook, timeout=300, resources={"metadata": {"path": tmp_path}}).execute()
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    shown = {kind for output in outputs for kind in output.get("data", {})}
+    assert {"image/png", "image/svg+xml", "text/html"} <= shown
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/workflows.md", "docs/evaluation.md"])
+def test_the_examples_in_a_page_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
+    names = {}
+    exec("\n".join(examples), names)
+    assert isinstance(names["flow"], wk.Workflow)

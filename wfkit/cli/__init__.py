@@ -1,0 +1,1 @@
+"""The `wfkit` command."""

@@ -1,0 +1,137 @@
+"""`wfkit eval`: its flags, which are laid over a suite."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from wfkit._errors import InputError
+from wfkit._places import BUNDLED_SUITE
+
+
+def _flag(metavar: str, help: str, *names: str) -> Any:
+    return Option(*names, metavar=metavar, help=help, show_default=False)
+
+
+def eval_command(
+    source: Annotated[
+        str | None, Argument(metavar="[FILE | DATASET | SUITE.yaml]", show_default=False)
+    ] = None,
+    text: Annotated[list[str] | None, _flag("COL", "The text column. Repeat to join some.")] = None,
+    label: Annotated[str | None, _flag("COL", "The column of true labels.")] = None,
+    id: Annotated[str | None, _flag("COL", "The column of ticket ids.")] = None,
+    column: Annotated[
+        list[str] | None, _flag("COL", "Another column that the workflow may see.")
+    ] = None,
+    workflow: Annotated[str | None, _flag("MODULE:NAME", "The workflow. Default: triage.")] = None,
+    model: Annotated[
+        list[str] | None,
+        _flag("SPEC", "openai:NAME, baseline (the default), keywords or mock. Repeat to compare."),
+    ] = None,
+    base_url: Annotated[str | None, _flag("URL", "An OpenAI-compatible server.")] = None,
+    option: Annotated[
+        list[str] | None,
+        _flag("KEY=VALUE", "A model option, such as confidence=logprobs or timeout=60."),
+    ] = None,
+    price: Annotated[str | None, _flag("IN,OUT", "The price per million tokens.")] = None,
+    train: Annotated[str | None, _flag("FILE", "Tickets to fit the baseline on.")] = None,
+    predicted: Annotated[str | None, _flag("COL", "Score another system's predictions.")] = None,
+    confidence: Annotated[str | None, _flag("COL", "The confidences of --predicted.")] = None,
+    out_of_scope: Annotated[str | None, _flag("LABEL", "A label that goes to a person.")] = None,
+    threshold: Annotated[
+        float | None, _flag("T", "Where to show all metrics. Default: 0.6.")
+    ] = None,
+    thresholds: Annotated[
+        str | None, _flag("T,T,...", "The grid. Default: 0 to 1 by 0.01.")
+    ] = None,
+    max_error: Annotated[float | None, _flag("E", "The error to certify. Default: 0.05.")] = None,
+    limit: Annotated[int | None, _flag("N", "Use a seeded random sample of N tickets.")] = None,
+    concurrency: Annotated[
+        int | None, _flag("N", "Tickets at once. Default: 8 on a server.")
+    ] = None,
+    cache: Annotated[str | None, _flag("DIR", "The folder for cached replies.")] = None,
+    out: Annotated[Path, _flag("DIR", "Where report.html goes. Default: wfkit-out.")] = Path(
+        "wfkit-out"
+    ),
+    as_json: Annotated[bool, Option("--json", help="Print only JSON.")] = False,
+) -> None:
+    """Show accuracy, routing, loops and cost by threshold, and recommend one.
+
+    With no argument it runs the bundled suite. Flags override a suite's settings.
+    """
+    from wfkit.cli._print import print_json, print_text
+    from wfkit.evaluation._report import report_path, write_report
+    from wfkit.evaluation._run_suite import run_suite
+    from wfkit.evaluation._suite import checked_suite, read_suite
+
+    path = BUNDLED_SUITE if source is None else Path(source)
+    is_suite = path.suffix.lower() in (".yaml", ".yml")
+    suite = read_suite(path) if is_suite else checked_suite({"tickets": source}, "wfkit eval")
+    settings = suite.model_dump(exclude_none=True)
+    settings["tickets"] |= _given(text=text, label=label, id=id, limit=limit)
+    settings |= _given(
+        workflow=workflow,
+        columns=column,
+        out_of_scope=out_of_scope,
+        threshold=threshold,
+        thresholds=_numbers(thresholds, "--thresholds"),
+        max_error=max_error,
+        concurrency=concurrency,
+    )
+    if (predicted is None) != (confidence is None):
+        raise InputError("--predicted and --confidence go together: give a column for each.")
+    if model or predicted is not None:
+        known = {candidate.get("model"): candidate for candidate in settings["candidates"]}
+        settings["candidates"] = [known.get(spec, {"model": spec}) for spec in model or ()]
+        if predicted is not None:
+            settings["candidates"].append({"predicted": predicted, "confidence": confidence})
+    candidates = settings["candidates"]
+    _apply(candidates, "--base-url", _given(base_url=base_url), "openai")
+    _apply(candidates, "--train", _given(train=train), "baseline")
+    _apply(candidates, "--price", _given(price=_numbers(price, "--price")), "openai", "mock")
+    _apply(candidates, "--option", dict(map(_option, option or ())), "openai", "mock")
+    for candidate in candidates:
+        candidate |= _given(cache=cache)
+
+    checked = checked_suite(settings, "wfkit eval")
+    report = report_path(out / "report.html")
+    result = run_suite(checked, path.parent if is_suite and workflow is None else Path())
+    write_report(report, result.title, result.notes, result.findings)
+    (print_json if as_json else print_text)(result, report)
+
+
+def _given(**values: Any) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _numbers(text: str | None, flag: str) -> list[float] | None:
+    try:
+        return None if text is None else [float(part) for part in text.split(",") if part.strip()]
+    except ValueError:
+        raise InputError(f'{flag} takes numbers such as 0.5,0.7, not "{text}".') from None
+
+
+def _option(text: str) -> tuple[str, Any]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise InputError("--option takes KEY=VALUE, such as timeout=60.")
+    try:
+        return name, json.loads(value)
+    except ValueError:
+        return name, value
+
+
+def _apply(
+    candidates: list[dict[str, Any]], flag: str, values: dict[str, Any], *kinds: str
+) -> None:
+    """Give a flag's values to the first kind of model present. It is never quietly ignored."""
+    for kind in kinds:
+        takers = [c for c in candidates if c.get("model", "").partition(":")[0] == kind]
+        for candidate in takers:
+            candidate |= values
+        if takers:
+            return
+    if values:
+        spec = kinds[0].replace("openai", "openai:NAME")
+        raise InputError(f"{flag} applies to none of the models. Add --model {spec}.")

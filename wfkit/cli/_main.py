@@ -1,0 +1,49 @@
+"""The `wfkit` command, and the one place where errors become messages and exit statuses."""
+
+import io
+import sys
+from typing import NoReturn
+
+import typer
+
+from wfkit._errors import ModelUnavailable, WfkitError
+from wfkit.cli._eval import eval_command
+from wfkit.display._text import printable
+
+_BAD_INPUT, _STOPPED_EARLY = 2, 3
+_RESUME = "Replies so far are cached, so the same command sends only the rest."
+
+_app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    # Pretty tracebacks can show local variables, and so API keys.
+    pretty_exceptions_enable=False,
+)
+_app.command("eval")(eval_command)
+
+
+@_app.callback()
+def _describe() -> None:
+    """Replay labelled tickets through an LLM workflow, and find a safe confidence threshold."""
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A console that cannot show Chinese must not lose the results over it.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        _app(prog_name="wfkit")
+    except WfkitError as error:
+        if isinstance(error, ModelUnavailable) and error._after_replies:
+            _leave(f"Stopped early: {error} {_RESUME}", _STOPPED_EARLY)
+        _leave(f"Error: {error}", _BAD_INPUT)
+    except SystemExit as leaving:
+        if leaving.code == 130:  # How typer reports Ctrl-C.
+            _leave(f"Interrupted. {_RESUME}", _STOPPED_EARLY)
+        raise
+
+
+def _leave(message: str, status: int) -> NoReturn:
+    print(printable(message), file=sys.stderr)
+    sys.exit(status)

@@ -1,0 +1,1 @@
+"""Replaying tickets through a workflow: metrics, sweeps, recommendations and suites."""

@@ -1,0 +1,87 @@
+"""What one run's trace says: about the ticket, and about the parameters that it stands for."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from math import inf, nan
+from numbers import Real
+from typing import Any
+
+from wfkit.engine._run import Run
+from wfkit.engine._state import same
+
+
+@dataclass(slots=True)
+class Box:
+    """The parameter values at which a run would have gone exactly the same way."""
+
+    bounds: dict[str, tuple[float, float]] = field(default_factory=dict)
+    """For a parameter used in gates: low < value <= high."""
+    pins: dict[str, Any] = field(default_factory=dict)
+    """For a parameter that was read: its value."""
+
+    def narrow(self, name: str, score: float | None, passed: bool) -> None:
+        low, high = self.bounds.get(name, (-inf, inf))
+        if score is not None:
+            low, high = (low, min(high, score)) if passed else (max(low, score), high)
+        self.bounds[name] = low, high
+
+    def holds(self, point: Mapping[str, Any]) -> bool:
+        return all(
+            is_number(point[name]) and low < point[name] <= high
+            for name, (low, high) in self.bounds.items()
+        ) and all(same(point[name], value) for name, value in self.pins.items())
+
+
+def is_number(value: object) -> bool:
+    return isinstance(value, float | Real) and not isinstance(value, bool) and value == value
+
+
+@dataclass(slots=True)
+class Outcome:
+    row: int
+    run: Run
+    box: Box = field(default_factory=Box)
+    predicted: str | None = None
+    confidence: float = nan
+    label: str | None = None
+    route: str | None = None
+    asked_person: bool = False
+    scores: list[tuple[str, float]] = field(default_factory=list)
+    """Each gate's parameter and score, up to the first question to a person."""
+    llm_calls: int = 0
+    llm_cost: float = 0.0
+    """NaN if any call's cost is unknown."""
+    bad_replies: int = 0
+    rescaled: int = 0
+
+
+def read_outcome(row: int, run: Run) -> Outcome:
+    outcome = Outcome(row, run)
+    opinion: dict[str, Any] = {}
+    last: dict[str, Any] = {}
+    for kind, _, _, data in run.events:
+        if kind == "write":
+            last[data["key"]] = data["new"]
+            if not outcome.asked_person:
+                opinion.setdefault(data["key"], data["new"])
+        elif kind == "gate":
+            outcome.box.narrow(data["name"], data["score"], data["passed"])
+            if data["score"] is not None and not outcome.asked_person:
+                outcome.scores.append((data["name"], data["score"]))
+        elif kind == "param":
+            outcome.box.pins[data["name"]] = data["value"]
+        elif kind == "llm":
+            outcome.llm_calls += 1
+            outcome.llm_cost += nan if data["cost"] is None else data["cost"]
+        elif kind == "parse":
+            outcome.bad_replies += "problem" in data
+            outcome.rescaled += data.get("rescaled", False)
+        elif kind == "human":
+            outcome.asked_person = True
+    outcome.predicted, outcome.label, outcome.route = (
+        None if value is None else str(value)
+        for value in (opinion.get("label"), last.get("label"), last.get("route"))
+    )
+    if is_number(opinion.get("confidence")):
+        outcome.confidence = float(opinion["confidence"])
+    return outcome

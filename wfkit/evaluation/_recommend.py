@@ -1,0 +1,68 @@
+"""Certifying a threshold from whole runs of a workflow, so that checks and limits count."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from math import isnan
+from typing import Any
+
+import numpy as np
+
+from wfkit.engine._state import same
+from wfkit.evaluation._certify import Curve, Recommendation, check_target, choose
+from wfkit.evaluation._outcome import Outcome
+from wfkit.evaluation._replay import Lines
+from wfkit.evaluation._study import Study
+from wfkit.tickets._duplicates import one_of_each
+
+_MOST_PINNED_CANDIDATES = 101
+
+
+def recommend(
+    study: Study,
+    observed: Sequence[Outcome],
+    bases: Sequence[Mapping[str, Any]],
+    name: str,
+    max_error: float,
+    delta: float,
+) -> Recommendation:
+    """Test parameter `name` at each of `bases`, the settings of the others, which share `delta`."""
+    check_target(max_error, delta)
+    replay = study.replay
+    kept = one_of_each(replay.tickets["id"].tolist(), replay.tickets["text"].tolist())
+    thresholds = _candidates(observed, name, set(kept))
+    auto = wrong = np.zeros((len(bases), 0), dtype=np.int64)
+    if thresholds:
+        spans = replay.cover(Lines(bases, name, thresholds))
+        facts, size = study.facts(), len(bases) * len(thresholds)
+        counted = np.isin(facts.row, kept)
+        auto, wrong = (
+            (
+                np.bincount(spans.start[hit], minlength=size + 1)
+                - np.bincount(spans.stop[hit], minlength=size + 1)
+            )
+            .cumsum()[:size]
+            .reshape(len(bases), -1)
+            for hit in (
+                (facts.auto & counted)[spans.outcome],
+                (facts.wrong & counted)[spans.outcome],
+            )
+        )
+    falling = np.array(thresholds[::-1])
+    curves = [
+        Curve(falling, m[::-1], k[::-1], b) for m, k, b in zip(auto, wrong, bases, strict=True)
+    ]
+    varied = [key for key, value in bases[0].items() if not all(same(value, b[key]) for b in bases)]
+    found = choose(curves, len(kept), max_error, delta, name, varied)
+    return replace(found, simulated=study.simulated)
+
+
+def _candidates(observed: Sequence[Outcome], name: str, rows: set[int]) -> list[float]:
+    """The scores that these tickets brought to the parameter's gates, rising."""
+    outcomes = [outcome for outcome in observed if outcome.row in rows]
+    scores = {score for outcome in outcomes for gate, score in outcome.scores if gate == name}
+    if not any(name in outcome.box.pins for outcome in outcomes):
+        return sorted(scores)
+    # A workflow that reads the value needs a run per ticket and candidate, so take fewer.
+    rising = sorted(scores or {o.confidence for o in outcomes if not isnan(o.confidence)})
+    picks = np.linspace(0, len(rising) - 1, min(len(rising), _MOST_PINNED_CANDIDATES))
+    return [rising[round(pick)] for pick in picks]

@@ -1,0 +1,154 @@
+"""What an evaluation and a sweep share: the runs, how they are scored, and their caveats."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from math import isnan
+
+from wfkit._errors import counted, listing
+from wfkit.display._text import text_table
+from wfkit.engine._context import Models
+from wfkit.engine._workflow import Workflow
+from wfkit.evaluation._metrics import Facts, Scoring
+from wfkit.evaluation._outcome import Outcome
+from wfkit.evaluation._replay import Replay
+from wfkit.tickets._load import Source, as_tickets
+
+
+class Study:
+    def __init__(
+        self,
+        flow: Workflow,
+        tickets: Source,
+        llm: Models,
+        routes: Mapping[str, str] | None,
+        out_of_scope: str | None,
+        columns: Sequence[str] | None,
+        concurrency: int | None,
+        human_cost: float,
+        error_cost: float,
+    ) -> None:
+        self.replay = Replay(flow, as_tickets(tickets), llm, columns, concurrency)
+        table = dict(flow.routes if routes is None else routes)
+        self.scoring = Scoring(table, out_of_scope, human_cost, error_cost)
+        self.truths: list[str] = self.replay.tickets["label"].tolist()
+        self._facts: Facts | None = None
+
+    def facts(self) -> Facts:
+        if self._facts is None or len(self._facts.row) < len(self.replay.outcomes):
+            self._facts = Facts(self.replay.outcomes, self.truths, self.scoring)
+        return self._facts
+
+    @property
+    def simulated(self) -> bool:
+        return any(model.simulated for model in self.replay.models.values())
+
+    @property
+    def title(self) -> str:
+        names = ", ".join(dict.fromkeys(model.name for model in self.replay.models.values()))
+        on = f" on {names}" if names else ""
+        stamp = " (simulated)" if self.simulated else ""
+        return f"{self.replay.flow.name}{on}{stamp}, {counted(len(self.truths), 'ticket')}"
+
+    @property
+    def assumptions(self) -> str:
+        return (
+            f"Assumed costs: {self.scoring.human_cost:g} for a ticket that a person handles, and "
+            f"{self.scoring.error_cost:g} for a wrong automatic one."
+        )
+
+    def notes(self, outcomes: Sequence[Outcome]) -> list[str]:
+        """What a reader must know before trusting the figures of these runs."""
+        notes = ["These figures are simulated: a mock answered."] if self.simulated else []
+        for model in self.replay.models.values():
+            notes += model._notes
+            if not model.can_write:
+                notes.append(
+                    f"{model.name} can only classify, so it runs no writing or checking steps."
+                )
+        return list(
+            dict.fromkeys(notes + self._ticket_notes(outcomes) + self._set_up_notes(outcomes))
+        )
+
+    def _ticket_notes(self, outcomes: Sequence[Outcome]) -> list[str]:
+        stopped = [o for o in outcomes if o.run.error]
+        troubles = {
+            f"did not complete. The first: {stopped[0].run.error if stopped else ''}": stopped,
+            "got a reply that could not be used.": [o for o in outcomes if o.bad_replies],
+            "got a confidence as a percentage, which was rescaled.": [
+                o for o in outcomes if o.rescaled
+            ],
+            "got a label with no usable confidence, which passes no gate.": [
+                o
+                for o in outcomes
+                if o.box.bounds and not o.scores and o.predicted is not None and isnan(o.confidence)
+            ],
+        }
+        return [
+            f"{counted(len({o.row for o in found}), 'ticket')} {trouble:.400}"
+            for trouble, found in troubles.items()
+            if found
+        ]
+
+    def _set_up_notes(self, outcomes: Sequence[Outcome]) -> list[str]:
+        notes = []
+        if any(isnan(o.llm_cost) for o in outcomes):
+            notes.append(
+                "The model's cost is unknown: it has no listed price, or reports no tokens. Give "
+                "a price per million tokens with price=(input, output) or --price IN,OUT."
+            )
+        rated = {o.row: o.confidence for o in outcomes if not isnan(o.confidence)}
+        if len(rated) > 1 and len(values := set(rated.values())) == 1:
+            notes.append(f"Every confidence is {values.pop():g}, so no threshold can sort tickets.")
+        if all(o.label is None for o in outcomes):
+            notes.append('No run wrote ctx.state["label"], so every prediction counts as wrong.')
+        routes = {self.scoring.route_of(label) for label in set(self.truths)}
+        taken = {o.route for o in outcomes if o.route is not None}
+        if taken and taken.isdisjoint(routes):
+            notes.append(
+                f"No label maps to route {listing(sorted(taken))}. Pass routes= to score them."
+            )
+        outside = self.scoring.out_of_scope
+        if outside is not None and outside not in self.truths:
+            notes.append(f'No ticket has the out-of-scope label "{outside}".')
+        return notes
+
+
+class Result(ABC):
+    """The part of the API that `Evaluation` and `Sweep` have in common."""
+
+    _study: Study
+    _outcomes: list[Outcome]
+
+    @property
+    def simulated(self) -> bool:
+        """Whether a mock answered."""
+        return self._study.simulated
+
+    @property
+    def notes(self) -> list[str]:
+        """What to know before trusting the figures."""
+        return self._study.notes(self._outcomes)
+
+    @property
+    def requests_sent(self) -> int:
+        """Requests that reached a model, with retries and without cache hits."""
+        return self._study.replay.requests_sent
+
+    @property
+    def spent(self) -> float | None:
+        """What those requests cost, or None if that is unknown. `llm_cost` ignores the cache."""
+        return self._study.replay.spent
+
+    @abstractmethod
+    def _summary(self) -> list[list[str]]:
+        """A short table, header first."""
+
+    def __repr__(self) -> str:
+        lines = [self._study.title, text_table(self._summary()), self._study.assumptions]
+        return "\n".join(lines + self.notes)
+
+    def _repr_html_(self) -> str:
+        from wfkit.display._html import summary_html
+
+        study = self._study
+        return summary_html(study.title, self._summary(), [study.assumptions, *self.notes])

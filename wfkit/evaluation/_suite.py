@@ -1,0 +1,122 @@
+"""The suite format: a YAML file that names tickets, workflow, candidates and costs."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+
+from wfkit._errors import InputError
+from wfkit.tickets._datasets import named_dataset
+
+_Names = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+_Threshold = Annotated[float, Field(ge=0, lt=2)]  # Just over 1 means never; 60 is a slip.
+_Share = Annotated[float, Field(gt=0, lt=1)]
+
+
+def _shorthand(key: str) -> BeforeValidator:
+    return BeforeValidator(lambda value: {key: value} if isinstance(value, str) else value)
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+class Tickets(_Section):
+    source: str
+    text: _Names | None = None
+    label: str | None = None
+    id: str | None = None
+    only: _Names | None = None
+    limit: Annotated[int, Field(gt=0)] | None = None
+
+
+class Candidate(_Section):
+    """A model spec, or two columns of predictions. Other keys are options for `wk.model`."""
+
+    model_config = ConfigDict(extra="allow")
+
+    name: str | None = None
+    model: str | None = None
+    train: str | None = None
+    predicted: str | None = None
+    confidence: str | None = None
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if (self.model is None) == (self.predicted is None):
+            raise ValueError("give either a model or a predicted column")
+        if self.predicted is not None and self.confidence is None:
+            raise ValueError("predicted needs a confidence column too")
+        return self
+
+
+class Costs(_Section):
+    human: Annotated[float, Field(ge=0)] = 1.0
+    error: Annotated[float, Field(ge=0)] = 5.0
+
+
+class Suite(_Section):
+    format: Literal[1] = 1
+    name: str | None = None
+    tickets: Annotated[Tickets, _shorthand("source")]
+    workflow: str = "triage"
+    params: dict[str, Any] = {}
+    labels: dict[str, str | None] = {}
+    routes: dict[str, str] | None = None
+    out_of_scope: str | None = None
+    columns: _Names = []
+    candidates: Annotated[list[Annotated[Candidate, _shorthand("model")]], Field(min_length=1)] = [
+        Candidate(model="baseline")
+    ]
+    costs: Costs = Costs()
+    threshold: _Threshold = 0.6
+    thresholds: Annotated[list[_Threshold], Field(min_length=1)] | None = None
+    max_error: _Share = 0.05
+    delta: _Share = 0.05
+    concurrency: Annotated[int, Field(gt=0)] | None = None
+
+
+def checked_suite(settings: Mapping[str, Any], where: str) -> Suite:
+    try:
+        return Suite.model_validate(settings)
+    except ValidationError as error:
+        faults = "; ".join(_fault(fault) for fault in error.errors()[:3])
+        raise InputError(f"{where}: {faults}.") from None
+
+
+def _fault(fault: Mapping[str, Any]) -> str:
+    place = ".".join(str(part) for part in fault["loc"] if part != "[key]")
+    problem = {
+        "extra_forbidden": "no such setting",
+        "string_type": "must be text, so put it in quotes",
+        "literal_error": "this wfkit reads format 1; a later one needs a newer wfkit",
+    }.get(fault["type"], fault["msg"].removeprefix("Value error, "))
+    return f"{place}: {problem}"
+
+
+def read_suite(path: Path) -> Suite:
+    """The suite in a file. Its paths are relative to that file."""
+    try:
+        settings = YAML(typ="safe", pure=True).load(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    except (YAMLError, ValueError, RecursionError) as error:
+        # The library's own message quotes the line, which may hold a key.
+        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None)
+        line = f", line {mark.line + 1}," if mark else ""
+        cause = (problem or "save it as UTF-8, and check its values").partition(" with value")[0]
+        raise InputError(f"{path.name}{line} is not valid YAML: {cause}.") from None
+    if not isinstance(settings, dict):
+        raise InputError(f'{path.name} holds no settings. A suite needs at least "tickets: FILE".')
+    suite = checked_suite({"name": path.stem} | settings, path.name)
+
+    def beside(source: str) -> str:
+        return source if named_dataset(source) else str(path.parent / Path(source).expanduser())
+
+    suite.tickets.source = beside(suite.tickets.source)
+    for candidate in suite.candidates:
+        candidate.train = candidate.train and beside(candidate.train)
+    return suite

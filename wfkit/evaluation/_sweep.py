@@ -1,0 +1,183 @@
+"""`sweep`: the metrics at every point of a grid, exactly, from a few runs per ticket."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from wfkit._errors import InputError, listing, suggestion
+from wfkit.display._text import grid_rows
+from wfkit.engine._context import Models
+from wfkit.engine._state import same
+from wfkit.engine._workflow import Workflow
+from wfkit.evaluation._certify import Recommendation
+from wfkit.evaluation._evaluate import Evaluation
+from wfkit.evaluation._grid import THRESHOLDS, Grid
+from wfkit.evaluation._recommend import recommend
+from wfkit.evaluation._study import Result, Study
+from wfkit.tickets._load import Source
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+
+def sweep(
+    flow: Workflow,
+    tickets: Source,
+    grid: Mapping[str, Iterable[Any]] | None = None,
+    llm: Models = None,
+    params: Mapping[str, Any] | None = None,
+    *,
+    routes: Mapping[str, str] | None = None,
+    out_of_scope: str | None = None,
+    columns: Sequence[str] | None = None,
+    concurrency: int | None = None,
+    human_cost: float = 1.0,
+    error_cost: float = 5.0,
+) -> Sweep:
+    """Evaluate at every combination in `grid`: by default `threshold` from 0 to 1 by 0.01.
+
+    The result equals an `evaluate` at each point, whose options this takes. A ticket is run again
+    only where its path can differ, and its runs share their replies.
+    """
+    points = Grid({"threshold": THRESHOLDS} if grid is None else grid)
+    study = Study(
+        flow, tickets, llm, routes, out_of_scope, columns, concurrency, human_cost, error_cost
+    )
+    flow._with_defaults(points.axes)
+    return Sweep(study, points, flow._with_defaults(params or {}))
+
+
+class Sweep(Result):
+    """The result of `sweep`. `.table` has a row per point, a column per parameter and metric."""
+
+    def __init__(self, study: Study, grid: Grid, base: Mapping[str, Any]) -> None:
+        self._study, self._grid, self._base = study, grid, base
+        lines, self._places = grid.lines(base)
+        self._coverage = study.replay.cover(lines)
+        self._outcomes = list(study.replay.outcomes)
+        facts = study.facts()
+        self._metrics = [facts.metrics(self._coverage.at(place)) for place in self._places]
+        if clash := grid.axes.keys() & self._metrics[0].keys():
+            raise InputError(f"A metric is already called {listing(clash)}. Rename the parameter.")
+        self.table = self._with_points(self._metrics)
+
+    def _with_points(self, rows: list[dict[str, Any]]) -> pd.DataFrame:
+        figures = pd.DataFrame(rows)
+        figures = figures.astype({name: float for name in figures if name != "n"})
+        return pd.concat([pd.DataFrame(self._grid.points()), figures], axis=1)
+
+    @cached_property
+    def intervals(self) -> pd.DataFrame:
+        """The rows of `table`, with each rate's 95% interval as `NAME_low` and `NAME_high`."""
+        facts = self._study.facts()
+        return self._with_points(
+            [
+                {
+                    f"{name}_{side}": bound
+                    for name, interval in facts.rate_intervals(self._coverage.at(place)).items()
+                    for side, bound in zip(("low", "high"), interval or (None, None), strict=True)
+                }
+                for place in self._places
+            ]
+        )
+
+    @property
+    def notes(self) -> list[str]:
+        """What to know before trusting the figures."""
+        used = {name for o in self._outcomes for name in (*o.box.bounds, *o.box.pins)}
+        idle = [name for name in self._grid.axes if name not in used]
+        return super().notes + [f'No run used "{name}", so it changes nothing.' for name in idle]
+
+    def at(self, **params: Any) -> Evaluation:
+        """The whole evaluation at one point, on the grid or off it, reusing the runs so far."""
+        self._study.replay.flow._with_defaults(params)
+        return Evaluation(self._study, self._defaults() | params)
+
+    def _defaults(self) -> dict[str, Any]:
+        """A value for each parameter: the grid's only one, else the workflow's, else the first."""
+        axes = self._grid.axes
+        firsts = {name: values[0] for name, values in axes.items()}
+        return firsts | {k: v for k, v in self._base.items() if len(axes.get(k, ())) != 1}
+
+    def recommend(
+        self,
+        max_error: float = 0.05,
+        delta: float = 0.05,
+        *,
+        parameter: str | None = None,
+        fixed: Mapping[str, Any] | None = None,
+    ) -> Recommendation:
+        """The threshold that automates most while `auto_error` is certified within `max_error`.
+
+        The promise fails with probability `delta` at most. The grid's other parameters share
+        `delta`, unless `fixed` gives them values that you chose before seeing the results.
+        Thresholds between grid points are tried too, which may take a few more model calls.
+        """
+        name, fixed = self._gate(parameter), fixed or {}
+        self._study.replay.flow._with_defaults(fixed)
+        free = {k: [fixed[k]] if k in fixed else v for k, v in self._grid.axes.items()}
+        bases = [{**self._base, **point, **fixed} for point in Grid(free).points(without=name)]
+        return recommend(self._study, self._outcomes, bases, name, max_error, delta)
+
+    def _gate(self, parameter: str | None = None) -> str:
+        """The parameter to recommend: the named one, else "threshold", else the longest axis."""
+        known = self._defaults()
+        name = parameter or ("threshold" if "threshold" in known else self._grid.along)
+        if name is None or name not in known:
+            name = name or "threshold"
+            raise InputError(f'There is no parameter "{name}". {suggestion(name, known)}')
+        return name
+
+    def plot(
+        self, max_error: float = 0.05, delta: float = 0.05, *, axes: Sequence[Axes] | None = None
+    ) -> Figure:
+        """Accuracy, routing, loop rate and cost against the threshold, with the recommendation.
+
+        With several parameters, the others are held at the recommended values, or else at the
+        workflow's. `axes` takes four axes of your own.
+        """
+        from wfkit.display._curves import Mark, curves_plot
+
+        grid, study = self._grid, self._study
+        name = "threshold" if "threshold" in grid.axes else grid.along
+        if name is None:
+            raise InputError("The grid has no numeric parameter to plot against. See .table.")
+        advice = self.recommend(max_error, delta, parameter=name)
+        wanted = {**self._defaults(), **advice.params}
+        held = {
+            key: wanted[key] if any(same(wanted[key], v) for v in values) else values[0]
+            for key, values in grid.axes.items()
+            if key != name
+        }
+        shown = [all(same(p[key], value) for key, value in held.items()) for p in grid.points()]
+        facts = study.facts()
+        table = pd.concat([self.table, self.intervals.drop(columns=list(grid.axes))], axis=1)
+        table["handling_cost"] = [
+            facts.handling_cost[self._coverage.at(p)].mean() for p in self._places
+        ]
+        title = ", ".join([study.title, *(f"{key} {value!r:.30}" for key, value in held.items())])
+        mark = Mark(advice.threshold, advice.uncertified_threshold, advice.auto_rate, max_error)
+        return curves_plot(
+            table[shown].sort_values(name), name, mark, title, study.assumptions, axes
+        )
+
+    def save_report(
+        self, path: str | os.PathLike[str], max_error: float = 0.05, delta: float = 0.05
+    ) -> None:
+        """Write the advice, the table and the plots as one self-contained HTML file."""
+        from wfkit.evaluation._report import Finding, write_report
+
+        finding = Finding(self._study.title, self, self.at(), self.recommend(max_error, delta))
+        write_report(path, self._study.replay.flow.name, [], [finding])
+
+    def _summary(self, most: int = 11) -> list[list[str]]:
+        points = self._grid.points()
+        last = len(points) - 1
+        picks = sorted({round(i * last / (most - 1)) for i in range(most)})
+        return grid_rows([points[i] for i in picks], [self._metrics[i] for i in picks])
