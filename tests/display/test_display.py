@@ -45,7 +45,7 @@ def test_the_plot_shows_four_measures_and_marks_the_recommendation(swept):
     assert titles == ["Accuracy", "Routing", "Loop rate", "Cost"]
     assert all(list(ax.lines[-1].get_xdata()) == [threshold] * 2 for ax in figure.axes)
     assert list(figure.axes[1].lines[0].get_ydata()) == swept.table.auto_rate.tolist()
-    assert "simulated" in figure.get_suptitle()
+    assert figure.get_suptitle().startswith(f"Simulated: At threshold {threshold},")
     assert figure._repr_png_().startswith(b"\x89PNG")
 
 
@@ -78,3 +78,19 @@ def test_displays_are_escaped_and_bounded(swept):
         assert "<script" not in result._repr_html_()
         assert len(result._repr_html_()) < 200_000
         assert len(repr(result)) < 3000
+
+
+def test_a_limit_is_plotted_without_being_mistaken_for_a_threshold(make_tickets):
+    tickets = make_tickets(20).assign(amount=50)
+    flow, grid = wk.recipes.triage(tickets.label), {"refund_limit": [10, 100]}
+    swept = wk.sweep(flow, tickets, grid, wk.MockLLM(), columns=["amount"])
+    sent = swept.requests_sent
+    assert swept.plot().get_suptitle().endswith("by refund_limit")
+    assert swept.requests_sent == sent
+
+
+def test_a_sweep_of_prompts_has_a_report(flow, make_tickets, tmp_path):
+    flow.params["prompt"] = "short"
+    swept = wk.sweep(flow, make_tickets(9), {"prompt": ["short", "verbose"]}, wk.MockLLM())
+    swept.save_report(tmp_path / "report.html")
+    assert "verbose" in (tmp_path / "report.html").read_text(encoding="utf-8")

@@ -16,10 +16,10 @@ from wfkit.display._text import shorten
 class Mark(NamedTuple):
     """The recommendation, as plain values."""
 
-    certified: float | None
-    uncertified: float | None
-    auto_rate: float | None
+    headline: str
     max_error: float
+    certified: float | None = None
+    uncertified: float | None = None
 
 
 def curves_plot(
@@ -34,9 +34,10 @@ def curves_plot(
     with style():
         if axes is None:
             figure = Picture(figsize=(10, 6.6), layout="constrained")
-            axes = list(figure.subplots(2, 2).flat)
-            figure.suptitle(f"{_headline(name, mark)}\n{shorten(title, 110)}", fontsize=11.5)
-            figure.supxlabel(f"Bands are 95% intervals. {assumptions}", fontsize=8.5, color=GREY)
+            axes = list(figure.subplots(2, 2, gridspec_kw={"hspace": 0.08, "wspace": 0.06}).flat)
+            figure.suptitle(shorten(mark.headline, 90), fontsize=12.5, fontweight="bold")
+            caption = f"{shorten(title, 110)}. Bands are 95% intervals.\n{assumptions}"
+            figure.supxlabel(caption, fontsize=9, color=GREY)
         accuracy, routing, loops, cost = panels = list(np.ravel(np.array(axes, dtype=object)))
         rows = table.set_index(name)
         _accuracy(accuracy, rows, mark.max_error)
@@ -55,16 +56,10 @@ def curves_plot(
             panel.grid(axis="y", alpha=0.25)
             if panel is not cost:
                 panel.yaxis.set_major_formatter(PercentFormatter(1))
-            if panel is not loops:
-                panel.legend(fontsize=8.5)
+        accuracy.legend(fontsize=8.5, ncols=2, loc="lower left", columnspacing=1)
+        for panel in (routing, cost):
+            panel.legend(fontsize=8.5)
         return cast(Figure, accuracy.figure)
-
-
-def _headline(name: str, mark: Mark) -> str:
-    target = f"{100 * mark.max_error:g}% error"
-    if mark.certified is None:
-        return f"No {name} is certified for {target}"
-    return f"At {name} {mark.certified:.4g}, {mark.auto_rate:.0%} is automated within {target}"
 
 
 def _rate(
@@ -87,7 +82,8 @@ def _accuracy(ax: Axes, rows: pd.DataFrame, max_error: float) -> None:
     ax.axhline(1 - max_error, color=RED, linestyle=":", linewidth=1.2, label="target")
     # A band over a handful of tickets would stretch the axis and flatten the curves.
     lowest = min(rows["accuracy_low"].min(), 1 - rows["auto_error"].max(), 1 - max_error)
-    ax.set(title="Accuracy", ylabel="right label", ylim=(max(lowest - 0.06, -0.01), 1.01))
+    ax.set(title="Accuracy", ylabel="right label", ylim=(1 - 1.3 * (1 - lowest), 1.005))
+    ax.set_yticks([tick for tick in ax.get_yticks() if max(ax.get_ylim()[0], 0) <= tick <= 1.001])
 
 
 def _routing(ax: Axes, rows: pd.DataFrame) -> None:

@@ -47,7 +47,8 @@ def style() -> Iterator[None]:
         "axes.titlelocation": "left",
         "axes.spines.top": False,
         "axes.spines.right": False,
-        "legend.frameon": False,
+        "legend.edgecolor": "none",
+        "legend.framealpha": 0.9,
     }
     with matplotlib.rc_context(settings):
         yield

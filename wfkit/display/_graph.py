@@ -12,6 +12,7 @@ from wfkit._errors import InputError
 from wfkit.display._text import shorten
 
 _MOST_ALIKE = 8
+_LOOP = {"color": "#d55e00", "fontcolor": "#d55e00"}
 _FONT = "Helvetica,Arial,sans-serif"
 
 
@@ -55,7 +56,9 @@ class Diagram:
     def svg(self) -> str:
         from pygraphviz import AGraph
 
-        graph = AGraph(directed=True, ranksep=0.35, nodesep=0.35, pad=0.15, fontname=_FONT)
+        graph = AGraph(
+            strict=False, directed=True, ranksep=0.42, nodesep=0.35, pad=0.15, fontname=_FONT
+        )
         graph.graph_attr.update(label=self._caption, labelloc="t", fontsize=11, fontcolor="#52606d")
         graph.node_attr.update(
             shape="box", style="rounded,filled", fillcolor="#e8f1f8", color="#0072b2",
@@ -65,12 +68,22 @@ class Diagram:
         for node, label in self._labels.items():
             look = {"shape": "oval", "fillcolor": "#f4f6f8"} if node == self._end else {}
             graph.add_node(node, label=escape(label).replace("\\", "\\\\"), **look)
+        order = {node: number for number, node in enumerate(self._labels)}
+        ways_in = Counter(target for _, target in self._edges)
         busiest = max(self._edges.values(), default=0)
         for edge, count in self._edges.items():
             look = {"style": "dashed", "color": "#cbd2d9"} if self._counted else {}
             if count:
-                look = {"label": f" {count:,} ", "penwidth": f"{0.8 + 3.2 * count / busiest:.2f}"}
-            graph.add_edge(*edge, **look)
+                look = {
+                    "label": f"\u00a0\u00a0{count:,}\u00a0",
+                    "penwidth": f"{0.8 + 3.2 * count / busiest:.2f}",
+                }
+            source, target = edge
+            if target != self._end and order[target] < order[source]:
+                # Laid out forwards, so that a loop does not pull its nodes out of order.
+                graph.add_edge(target, source, dir="back", **_LOOP | look)
+            else:
+                graph.add_edge(source, target, weight=8 if ways_in[target] == 1 else 1, **look)
         _load_fonts_quietly()
         text: str = graph.draw(format="svg", prog="dot").decode()
         return text[text.index("<svg") :]

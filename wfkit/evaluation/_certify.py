@@ -67,6 +67,13 @@ class Recommendation:
 
     __repr__ = __str__
 
+    @property
+    def _headline(self) -> str:
+        target = f"{100 * self.max_error:g}% error"
+        if not self.certified:
+            return f"No threshold is certified for {target}"
+        return f"At {self._setting}, {self.auto_rate:.0%} is automated within {target}"
+
     def _repr_html_(self) -> str:
         return f"<p>{escape(str(self))}</p>"
 

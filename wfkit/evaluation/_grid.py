@@ -31,8 +31,8 @@ class Grid:
                 raise InputError(
                     f'grid["{name}"] must list one or more values, not {values!r:.60}.'
                 )
-        numeric = [name for name, values in self.axes.items() if all(map(is_number, values))]
-        self.along = max(numeric, key=lambda name: len(self.axes[name]), default=None)
+        self.numeric = [name for name, values in self.axes.items() if all(map(is_number, values))]
+        self.along = max(self.numeric, key=lambda name: len(self.axes[name]), default=None)
         """The numeric parameter with the most values."""
 
     def points(self, without: str | None = None) -> list[dict[str, Any]]:

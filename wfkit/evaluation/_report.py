@@ -31,7 +31,7 @@ class Finding(NamedTuple):
 
     @property
     def bill(self) -> str:
-        spent = f"{'simulated spending' if self.sweep.simulated else 'spent now'}"
+        spent = "simulated spending" if self.sweep.simulated else "spent now"
         return f"Requests sent: {self.sweep.requests_sent:,}; {spent}: {money(self.sweep.spent)}."
 
 
@@ -85,9 +85,8 @@ def write_report(
             "certified": finding.advice.certified,
             "notes": [*finding.sweep.notes, finding.bill],
             "setting": finding.setting,
-            "curves": svg_address(
-                finding.sweep.plot(finding.advice.max_error, finding.advice.delta)
-            ),
+            "curves": finding.sweep._plotted
+            and svg_address(finding.sweep.plot(finding.advice.max_error, finding.advice.delta)),
             "thresholds": finding.sweep._summary(most=21),
             "metrics": finding.evaluation._summary(),
             "confusion": svg_address(finding.evaluation.plot_confusion()),

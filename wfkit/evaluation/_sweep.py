@@ -125,14 +125,23 @@ class Sweep(Result):
         bases = [{**self._base, **point, **fixed} for point in Grid(free).points(without=name)]
         return recommend(self._study, self._outcomes, bases, name, max_error, delta)
 
-    def _gate(self, parameter: str | None = None) -> str:
-        """The parameter to recommend: the named one, else "threshold", else the longest axis."""
+    def _is_gate(self, name: str | None) -> bool:
+        """Whether confidences make sense as this parameter's values. For a limit they do not."""
+        return name == "threshold" or any(name in o.box.bounds for o in self._outcomes)
+
+    def _gate(self, parameter: str | None) -> str:
+        """The parameter to recommend: the named one, else "threshold", else the first gate's."""
         known = self._defaults()
-        name = parameter or ("threshold" if "threshold" in known else self._grid.along)
-        if name is None or name not in known:
-            name = name or "threshold"
+        gates = [name for name in ("threshold", *known) if name in known and self._is_gate(name)]
+        name = parameter or (gates or ["threshold"])[0]
+        if name not in known:
             raise InputError(f'There is no parameter "{name}". {suggestion(name, known)}')
         return name
+
+    @property
+    def _plotted(self) -> str | None:
+        numeric = self._grid.numeric
+        return "threshold" if "threshold" in numeric else self._grid.along
 
     def plot(
         self, max_error: float = 0.05, delta: float = 0.05, *, axes: Sequence[Axes] | None = None
@@ -145,11 +154,16 @@ class Sweep(Result):
         from wfkit.display._curves import Mark, curves_plot
 
         grid, study = self._grid, self._study
-        name = "threshold" if "threshold" in grid.axes else grid.along
+        name = self._plotted
         if name is None:
             raise InputError("The grid has no numeric parameter to plot against. See .table.")
-        advice = self.recommend(max_error, delta, parameter=name)
-        wanted = {**self._defaults(), **advice.params}
+        wanted = self._defaults()
+        mark = Mark(f"Accuracy, routing, loops and cost by {name}", max_error)
+        if self._is_gate(name):
+            advice = self.recommend(max_error, delta, parameter=name)
+            wanted |= advice.params
+            headline = "Simulated: " * self.simulated + advice._headline
+            mark = Mark(headline, max_error, advice.threshold, advice.uncertified_threshold)
         held = {
             key: wanted[key] if any(same(wanted[key], v) for v in values) else values[0]
             for key, values in grid.axes.items()
@@ -162,7 +176,6 @@ class Sweep(Result):
             facts.handling_cost[self._coverage.at(p)].mean() for p in self._places
         ]
         title = ", ".join([study.title, *(f"{key} {value!r:.30}" for key, value in held.items())])
-        mark = Mark(advice.threshold, advice.uncertified_threshold, advice.auto_rate, max_error)
         return curves_plot(
             table[shown].sort_values(name), name, mark, title, study.assumptions, axes
         )
