@@ -60,10 +60,18 @@ def test_a_small_refund_is_approved_once_on_the_models_proposal(amount):
     assert run(script, amount=amount).state["refund"] == "approved"
 
 
-@pytest.mark.parametrize("amount", [200.01, "5000", "1.200", "1,200", -5, None, float("nan")])
+@pytest.mark.parametrize("amount", [200.01, "5000", "1.200", "1,200", -5, "$5000"])
 def test_code_enforces_the_limit_whatever_the_model_would_say(amount):
     result = run([guess("refund")], amount=amount)
     assert (result.path[-2], result.state["refund"]) == ("escalate", None)
+    ticket = {"text": "a refund", "amount": amount}
+    assert wk.recipes.triage(LABELS).run(ticket, llm=wk.model("keywords")).path[-1] == "escalate"
+
+
+@pytest.mark.parametrize("state", [{}, {"amount": None}, {"amount": ""}, {"amount": float("nan")}])
+def test_with_no_amount_nothing_is_approved(state):
+    result = run([guess("refund"), guess("approve"), "How much?", PASS], **state)
+    assert (result.state["refund"], result.state["reply"]) == (None, "How much?")
 
 
 def test_the_model_can_escalate_a_small_refund():
@@ -87,7 +95,7 @@ def test_a_classifier_skips_writing_and_checking_unless_another_model_does_them(
 def test_any_labels_work_and_the_route_table_carries_into_the_metrics(make_tickets):
     labels = ["review", "archive", "退款 {x}", "pass"]
     flow = wk.recipes.triage(labels, dict.fromkeys(labels, "one desk"), threshold=0)
-    metrics = wk.evaluate(flow, make_tickets(60, labels), llm=wk.MockLLM(accuracy=0.5)).metrics
+    metrics = wk.evaluate(flow, make_tickets(400, labels), llm=wk.MockLLM(accuracy=0.5)).metrics
     assert (metrics["failure_rate"], metrics["misroute_rate"]) == (0, 0)
     assert metrics["auto_error"] > 0
-    assert 0 < metrics["loop_rate"] < 0.6
+    assert metrics["loop_rate"] == pytest.approx(0.5 * 0.5 + 0.75 * 0.1, abs=0.08)

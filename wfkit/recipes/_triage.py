@@ -171,22 +171,28 @@ def _handle_refund(ctx: Context) -> str:
     state = ctx.state
     if state["rewrites"]:
         return _write_reply(ctx)
-    amount = _amount(state.get("amount"))
+    try:
+        amount = _amount(state.get("amount"))
+    except ValueError:
+        return _escalate(ctx, "The amount is not a plain number.")
     if amount is not None and not amount <= ctx.params["refund_limit"]:
         return _escalate(ctx, "The amount is over the refund limit.")
     if not ctx.can_write("write"):
         return "archive"
-    if amount is None:
-        return _escalate(ctx, "The refund has no clear amount.")
-    request = f"Amount: {amount:.2f}\nMessage:\n{state['text']}"
+    request = f"Amount: {'not given' if amount is None else amount}\nMessage:\n{state['text']}"
     state["proposal"] = ctx.classify(request, _PROPOSALS, instructions=_PROPOSE, role="write").label
     if state["proposal"] != "approve":
         return _escalate(ctx, "The model did not propose to approve the refund.")
-    state["refund"] = "approved"
+    # With no amount there is nothing to hold against the limit, so nothing is approved.
+    state["refund"] = None if amount is None else "approved"
     return _write_reply(ctx)
 
 
 def _amount(value: object) -> float | None:
-    """A plain amount such as 49.90. One like "1.200" could be read two ways, and is not read."""
+    """A plain amount such as 49.90, or None for a gap. "1.200" could be two amounts: ValueError."""
     text = str(round(value, 2) if isinstance(value, float) else value).strip()
-    return float(text) if re.fullmatch(r"[0-9]+(\.[0-9]{1,2})?", text) else None
+    if text in ("", "None", "nan"):
+        return None
+    if not re.fullmatch(r"[0-9]+(\.[0-9]{1,2})?", text):
+        raise ValueError(text)
+    return float(text)
