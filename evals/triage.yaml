@@ -20,13 +20,14 @@ costs: {human: 1.0, error: 5.0}
 candidates:
   - model: keywords
     rules:
-      technical: [error, crash, bug, broken, sync, slow, fail, stuck, not working, api,
-                  报错, 闪退, 崩溃, 同步, 失败, 打不开, 连不上, 卡]
-      account: [password, login, log in, sign in, account, invoice, 2fa, seat, plan,
-                密码, 登录, 账号, 发票, 验证码, 注销, 套餐]
-      refund: [refund, money back, charged, return, complaint, compensat,
-               退款, 退钱, 退货, 扣费, 投诉, 赔]
-      feedback: [love, suggest, great, would be nice, wish, idea, 建议, 希望, 好用, 喜欢]
+      technical: [error, crash, bug, broken, sync, slow, fail, stuck, freez, not working, "won't",
+                  loading, install, connect, upload, missing, how do i, api,
+                  报错, 闪退, 崩溃, 同步, 失败, 打不开, 连不上, 安装, 加载, 卡]
+      account: [password, login, log in, sign in, account, invoice, 2fa, seat, plan, email address,
+                upgrade, downgrade, payment method, 密码, 登录, 账号, 发票, 验证码, 注销, 套餐, 绑定]
+      refund: [refund, money, charge, return, complaint, compensat, dispute, reimburs, $,
+               退款, 退钱, 退货, 退回, 扣, 投诉, 赔, 元]
+      feedback: [love, suggest, great, nice, wish, idea, please add, 建议, 希望, 好用, 喜欢]
       out_of_scope: [seo, resume, partnership, out of office, unsubscribe, 简历, 合作, 推广, 自动回复]
   - model: baseline
   - model: mock

@@ -19,10 +19,18 @@ flow = wk.Workflow("mine", {"threshold": 0.6})
 
 @flow.node()
 def classify(ctx):
+    print("This must not spoil the JSON.") if ctx.state["id"] == "t39" else None
     guess = ctx.classify(ctx.state["text"], ["bug", "billing"])
     ctx.state.update(label=guess.label, confidence=guess.confidence)
     if not ctx.passes(guess.confidence, "threshold"):
         ctx.ask_human("Which?")
+"""
+FAULTY_FLOWS = """
+import wfkit as wk
+
+writes, crashes = wk.Workflow("writes"), wk.Workflow("crashes")
+writes.node(name="n")(lambda ctx: ctx.classify("a bug", ["bug"]) and ctx.llm("Reply"))
+crashes.node(name="n")(lambda ctx: 1 / 0)
 """
 
 
@@ -127,8 +135,11 @@ def test_a_report_that_cannot_be_written_is_found_before_any_request(on_server, 
         ("banking77:dev", 'no split "dev"'),
         ("tickets.csv --model openai:gpt-4o-mini", "Set OPENAI_API_KEY"),
         ("tickets.csv --model basline", 'Did you mean "baseline"'),
-        ("tickets.csv --base-url http://127.0.0.1/v1", "Add --model openai:NAME"),
+        ("tickets.csv --base-url http://127.0.0.1/v1", "It is for --model openai:NAME"),
         ("tickets.csv --predicted label", "go together"),
+        ("scored.csv --predicted guess --confidence score", 'gives "1.0", "2.0", but'),
+        ("tickets.csv --workflow flows:writes --model keywords", "can only classify"),
+        ("tickets.csv --workflow flows:crashes --model keywords", "No ticket completed"),
         ("tickets.csv --predicted label --confidence id", 'holds "t0"'),
         ("tickets.csv --out-of-scope spam", 'no label "spam"'),
         ("tickets.csv --column label", "must not see the answer"),
@@ -146,6 +157,8 @@ def test_a_report_that_cannot_be_written_is_found_before_any_request(on_server, 
 def test_bad_input_gives_one_message_and_2(wfkit, arguments, message):
     for name, content in {
         "empty.csv": "",
+        "scored.csv": "text,label,guess,score\na,1,1.0,1\nb,2,2.0,1\n",
+        "flows.py": FAULTY_FLOWS,
         "one.csv": "text,label\na,bug\nb,bug\n",
         "typo.yaml": "tickets: tickets.csv\ncandidate: [mock]\n",
         "broken.yaml": "tickets: tickets.csv\n  oops: [\n",

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
@@ -90,15 +91,12 @@ def test_the_baseline_works_on_short_chinese_text_with_over_a_hundred_labels(dat
     tickets = table(*(turn for turn in turns.items() if turn[1] in common)).sample(
         frac=1, random_state=0
     )
-    test, train = tickets[:1200], tickets[1200:]
-    rows = predict(wk.model("baseline", train=train), test, common)
+    rows = predict(wk.model("baseline"), tickets)
     plain = make_pipeline(TfidfVectorizer(analyzer="char", ngram_range=(1, 4)), LinearSVC())
-    reference = plain.fit(train.text, train.label).score(test.text, test.label)
-    error = calibration_error(rows)
-    print(
-        f"{len(common)} labels, {len(train)} to train: {rows.correct.mean():.3f}, ECE {error:.3f}"
-    )
+    reference = cross_val_score(plain, tickets.text, tickets.label, cv=5).mean()
+    accuracy, error = rows.correct.mean(), calibration_error(rows)
+    print(f"{len(rows)} turns, {len(common)} labels: accuracy {accuracy:.3f}, ECE {error:.3f}")
     print(f"plain SVM: {reference:.3f}")
     assert len(common) > 100
-    assert rows.correct.mean() >= reference - 0.01
+    assert accuracy >= reference - 0.01
     assert error < 0.05

@@ -73,6 +73,7 @@ def test_a_price_is_listed_or_unknown_but_never_zero(server, flow, make_tickets)
         (200, "<html>proxy</html>", {"Content-Type": "text/html"}),
         (200, '{"choices": [{"mess'),
         (200, {"error": {"message": "upstream"}, "choices": None}),
+        (200, {"choices": [{"message": {"content": ""}, "finish_reason": "error"}]}),
     ],
 )
 def test_a_transient_fault_is_retried(server, flow, make_tickets, fault):
@@ -121,6 +122,14 @@ def test_an_outage_stops_the_evaluation_rather_than_being_measured(server, flow,
     with pytest.raises(wk.ModelUnavailable, match="10 tickets in a row"):
         wk.evaluate(flow, make_tickets(99), llm=model(server, retries=0), concurrency=1)
     assert len(server.requests) == 14
+
+
+def test_tickets_that_ask_no_model_do_not_hide_an_outage(server, make_tickets):
+    server.answer = lambda _: (503, {})
+    tickets = make_tickets(12).assign(sender_verified=[True, False] * 6)
+    flow, llm = wk.recipes.triage(tickets.label), model(server, retries=0)
+    with pytest.raises(wk.ModelUnavailable, match="6 tickets in a row"):
+        wk.sweep(flow, tickets, llm=llm, columns=["sender_verified"])
 
 
 def test_a_node_cannot_hide_a_dead_endpoint(server, make_tickets):
@@ -176,6 +185,8 @@ def test_a_real_model_gets_tickets_concurrently(server, flow, make_tickets):
         ("gpt-4o", {}, '"openai:gpt-4o"'),
         ("openai:x", {"api_key": "k", "temprature": 0}, 'Did you mean "temperature"'),
         ("openai:x", {"base_url": "localhost:80"}, "must look like"),
+        ("openai:x", {"base_url": "http://localhost/v1?key=k"}, "extra_query"),
+        ("mock", {"confusable": 3}, "pairs of labels"),
         ("openai:x", {"api_key": "k", "price": 3}, "per million"),
         ("mock", {"acuracy": 1}, 'Did you mean "accuracy"'),
         ("mock", {"accuracy": 85}, "between 0 and 1"),

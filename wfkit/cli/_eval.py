@@ -1,6 +1,8 @@
 """`wfkit eval`: its flags, which are laid over a suite."""
 
 import json
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -82,8 +84,10 @@ def eval_command(
     if (predicted is None) != (confidence is None):
         raise InputError("--predicted and --confidence go together: give a column for each.")
     if model or predicted is not None:
-        known = {candidate.get("model"): candidate for candidate in settings["candidates"]}
-        settings["candidates"] = [known.get(spec, {"model": spec}) for spec in model or ()]
+        known, settings["candidates"] = settings["candidates"], []
+        for spec in model or ():
+            listed = [candidate for candidate in known if candidate.get("model") == spec]
+            settings["candidates"] += listed or [{"model": spec}]
         if predicted is not None:
             settings["candidates"].append({"predicted": predicted, "confidence": confidence})
     candidates = settings["candidates"]
@@ -96,7 +100,8 @@ def eval_command(
 
     checked = checked_suite(settings, "wfkit eval")
     report = report_path(out / "report.html")
-    result = run_suite(checked, path.parent if is_suite and workflow is None else Path())
+    with redirect_stdout(sys.stderr):  # What a node prints must not end up inside the JSON.
+        result = run_suite(checked, path.parent if is_suite and workflow is None else Path())
     write_report(report, result.title, result.notes, result.findings)
     (print_json if as_json else print_text)(result, report)
 
@@ -134,4 +139,4 @@ def _apply(
             return
     if values:
         spec = kinds[0].replace("openai", "openai:NAME")
-        raise InputError(f"{flag} applies to none of the models. Add --model {spec}.")
+        raise InputError(f"{flag} applies to none of the models. It is for --model {spec}.")

@@ -11,7 +11,7 @@ from wfkit.cli._eval import eval_command
 from wfkit.display._text import printable
 
 _BAD_INPUT, _STOPPED_EARLY = 2, 3
-_RESUME = "Replies so far are cached, so the same command sends only the rest."
+_RESUME = "Run the same command again: it sends only what the cache lacks."
 
 _app = typer.Typer(
     add_completion=False,

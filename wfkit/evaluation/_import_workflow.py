@@ -10,6 +10,8 @@ from typing import Any
 from wfkit._errors import InputError, WfkitError, suggestion
 from wfkit.engine._workflow import Workflow
 
+_RECIPES = "wfkit.recipes"
+
 
 def import_workflow(path: str, folder: Path, offered: Mapping[str, Any]) -> Workflow:
     """The workflow at `MODULE:NAME`, or the recipe of that name. Modules in `folder` are found.
@@ -17,10 +19,10 @@ def import_workflow(path: str, folder: Path, offered: Mapping[str, Any]) -> Work
     A function that builds a workflow is called with those of `offered` that it has arguments for.
     """
     module_name, _, name = path.rpartition(":")
-    module_name = module_name or "wfkit.recipes"
+    module_name = module_name or _RECIPES
     if module_name.endswith(".py"):
         folder, module_name = (folder / module_name).parent, Path(module_name).stem
-    if str(folder.absolute()) not in sys.path:
+    if module_name != _RECIPES and str(folder.absolute()) not in sys.path:
         sys.path.insert(0, str(folder.absolute()))
     try:
         module = import_module(module_name)

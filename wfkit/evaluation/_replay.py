@@ -6,7 +6,7 @@ the first one that no box holds, and the new box's reach along the line is skipp
 
 import sys
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from math import inf
@@ -93,16 +93,23 @@ class Replay:
     def cover(self, lines: Lines) -> Coverage:
         """Run what is missing, so that every ticket has an outcome at every point."""
         spans: list[tuple[int, int, int]] = []
-        failures = 0
-        for case, found in zip(self._cases, self._walk_all(lines), strict=True):
+        failures: list[ModelError] = []
+        walks = self._walk_all(lines)
+        for case, found in zip(self._cases, walks, strict=True):
             for outcome in case.outcomes[len(case.numbers) :]:
                 case.numbers.append(len(self.outcomes))
                 self.outcomes.append(outcome)
             spans += [(case.numbers[own], start, stop) for own, start, stop in found]
-            failures = self._check_health(case, failures)
+            failures = self._failures_after(case, failures)
+            if len(failures) == _FAILURES_IN_A_ROW:
+                walks.close()
+                break
+        # Stop rather than measure an outage as if it were the model's accuracy.
+        if len(failures) == _FAILURES_IN_A_ROW or (len(failures) > 1 and not self._has_replies()):
+            raise self._stopped(f"{len(failures)} tickets in a row failed. {failures[-1]}")
         return Coverage(*np.array(spans, dtype=np.intp).T)
 
-    def _walk_all(self, lines: Lines) -> Iterator[list[tuple[int, int, int]]]:
+    def _walk_all(self, lines: Lines) -> Generator[list[tuple[int, int, int]], None, None]:
         fatal: list[ModelUnavailable] = []
 
         def walk(case: _Case) -> list[tuple[int, int, int]]:
@@ -160,14 +167,13 @@ class Replay:
         case.outcomes.append(read_outcome(case.ticket.row, run))
         return len(case.outcomes) - 1
 
-    def _check_health(self, case: _Case, failures: int) -> int:
-        """Count tickets in a row that the model failed, and stop rather than measure an outage."""
-        error = case.outcomes[0].run.exception
-        if not isinstance(error, ModelError) or (not error.transient and self._has_replies()):
-            return 0
-        if failures + 1 == min(_FAILURES_IN_A_ROW, len(self._cases)) > 1:
-            raise self._stopped(f"{failures + 1} tickets in a row failed. {error}")
-        return failures + 1
+    def _failures_after(self, case: _Case, failures: list[ModelError]) -> list[ModelError]:
+        """The streak of tickets that a model failed. One that asked no model leaves it alone."""
+        results = case.journal.entries.values()
+        for error in results:
+            if isinstance(error, ModelError) and (error.transient or not self._has_replies()):
+                return [*failures, error]
+        return [] if any(map(_is_sent_reply, results)) else failures
 
     def _stopped(self, message: str) -> ModelUnavailable:
         error = ModelUnavailable(message)
@@ -175,7 +181,7 @@ class Replay:
         return error
 
     def _has_replies(self) -> bool:
-        return any(isinstance(result, Reply) for result in self._results())
+        return any(map(_is_sent_reply, self._results()))
 
     def _results(self) -> Iterator[object]:
         for case in self._cases:
@@ -189,6 +195,11 @@ class Replay:
     def spent(self) -> float | None:
         costs = [r.cost for r in self._results() if isinstance(r, Reply) and not r.cached]
         return None if None in costs else float(sum(cost or 0 for cost in costs))
+
+
+def _is_sent_reply(result: object) -> bool:
+    """Whether it answers a request sent now or earlier. The local classifiers send none."""
+    return isinstance(result, Reply) and (result.cached or result._sent > 0)
 
 
 def _visible(tickets: pd.DataFrame, columns: Sequence[str]) -> list[dict[str, Any]]:

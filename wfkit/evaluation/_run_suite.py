@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from wfkit._errors import InputError, counted, suggestion
+from wfkit._errors import InputError, counted, listing, suggestion
 from wfkit.evaluation._grid import THRESHOLDS, tidy
 from wfkit.evaluation._import_workflow import import_workflow
 from wfkit.evaluation._report import Finding
@@ -47,19 +47,12 @@ def run_suite(suite: Suite, folder: Path) -> SuiteResult:
         tickets = tickets.sample(wanted.limit, random_state=0).sort_index()
 
     built = [_build(candidate, suite, loaded, tickets, notes) for candidate in suite.candidates]
-    menu: dict[str, str | None] = dict.fromkeys(labels)
-    spelling = {label.casefold(): label for label in labels}
-    for label in [*suite.labels, *sorted({x for _, known in built for x in known})]:
-        name = spelling.setdefault(label.casefold(), label)
-        menu[name] = menu.get(name) or suite.labels.get(label)
+    menu = _menu(labels, suite.labels, built)
     _check_known(suite.routes or (), menu, "routes")
     outside = suite.out_of_scope
     _check_known([] if outside is None else [outside], menu, "--out-of-scope")
-    if (
-        outside is None
-        and (dataset := named_dataset(wanted.source))
-        and dataset.out_of_scope in menu
-    ):
+    dataset = named_dataset(wanted.source)
+    if outside is None and dataset and dataset.out_of_scope in menu:
         outside = dataset.out_of_scope
     offered = {"labels": menu, "routes": suite.routes, "out_of_scope": outside}
     flow = import_workflow(suite.workflow, folder, offered)
@@ -81,6 +74,8 @@ def run_suite(suite: Suite, folder: Path) -> SuiteResult:
             error_cost=suite.costs.error,
         )
         evaluation = swept.at(threshold=tidy(suite.threshold))
+        if (swept.table["failure_rate"] == 1).all():
+            raise InputError(f"No ticket completed. {evaluation._outcomes[0].run.error}")
         advice = swept.recommend(suite.max_error, suite.delta)
         findings.append(Finding(candidate.name or llm.name, swept, evaluation, advice))
     counts = {
@@ -102,7 +97,7 @@ def _build(
         known = {cell_text(cell).strip() for cell in tickets[label]} - {""}
         return Predicted(tickets, label, confidence), known
     options = candidate.model_dump(exclude_none=True, exclude={"name", "model"})
-    if candidate.train is None or candidate.model != "baseline":
+    if candidate.train is None:
         return model(str(candidate.model), **options), set()
     wanted = suite.tickets
     train = load(candidate.train, wanted.text, wanted.label)
@@ -110,6 +105,24 @@ def _build(
     rows = train.tickets[train.tickets["label"].isin(wanted.only)] if wanted.only else train.tickets
     options["train"] = rows
     return model("baseline", **options), set(rows["label"])
+
+
+def _menu(
+    labels: list[str], described: dict[str, str | None], built: list[tuple[Model, set[str]]]
+) -> dict[str, str | None]:
+    """Every label that a model may give, spelt as in the tickets, with its description."""
+    spelling = {label.casefold(): label for label in labels}
+    for llm, known in built:
+        if known and spelling.keys().isdisjoint(label.casefold() for label in known):
+            raise InputError(
+                f"{llm.name} gives {listing(sorted(known), 4)}, but the tickets' labels are "
+                f"{listing(labels, 4)}. Spell them alike, or name another column."
+            )
+    menu: dict[str, str | None] = dict.fromkeys(labels)
+    for label in [*described, *sorted({label for _, known in built for label in known})]:
+        name = spelling.setdefault(label.casefold(), label)
+        menu[name] = menu.get(name) or described.get(label)
+    return menu
 
 
 def _column(name: str, loaded: Loaded, flag: str) -> str:

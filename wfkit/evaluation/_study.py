@@ -102,10 +102,11 @@ class Study:
         if all(o.label is None for o in outcomes):
             notes.append('No run wrote ctx.state["label"], so every prediction counts as wrong.')
         routes = {self.scoring.route_of(label) for label in set(self.truths)}
-        taken = {o.route for o in outcomes if o.route is not None}
-        if taken and taken.isdisjoint(routes):
+        right = (o for o in outcomes if o.label == self.truths[o.row])
+        if strays := {o.route for o in right if o.route is not None} - routes:
             notes.append(
-                f"No label maps to route {listing(sorted(taken))}. Pass routes= to score them."
+                f"No label maps to route {listing(sorted(map(str, strays)))}, which counts as "
+                "misrouted. Give the evaluation the workflow's own table as routes."
             )
         outside = self.scoring.out_of_scope
         if outside is not None and outside not in self.truths:

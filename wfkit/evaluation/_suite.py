@@ -4,7 +4,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
@@ -50,6 +58,8 @@ class Candidate(_Section):
             raise ValueError("give either a model or a predicted column")
         if self.predicted is not None and self.confidence is None:
             raise ValueError("predicted needs a confidence column too")
+        if self.train is not None and self.model != "baseline":
+            raise ValueError("only the baseline takes train")
         return self
 
 
@@ -77,6 +87,13 @@ class Suite(_Section):
     max_error: _Share = 0.05
     delta: _Share = 0.05
     concurrency: Annotated[int, Field(gt=0)] | None = None
+
+    @field_validator("params")
+    @classmethod
+    def _leaves_the_threshold(cls, params: dict[str, Any]) -> dict[str, Any]:
+        if "threshold" in params:
+            raise ValueError("the threshold is swept, so set it beside params and not inside")
+        return params
 
 
 def checked_suite(settings: Mapping[str, Any], where: str) -> Suite:

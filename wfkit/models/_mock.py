@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 # The a + b of the Beta distribution of a ticket's chance to be right. Lower means that easy and
 # hard tickets differ more, so that confidence tells them apart better.
 _CONCENTRATION = 3.0
+_VERDICTS = {"pass", "fail"}
 _MALFORMED = ("Happy to help with that!", '{"label": "', '{"label": "?", "confidence": 0.9}')
 
 
@@ -67,8 +68,8 @@ class MockLLM(Model):
         self._seed = seed
         self._price = token_price(price)
         self._partners: dict[str, list[str]] = {}
-        for pair in confusable:
-            if isinstance(pair, str) or len(pair) != 2:
+        for pair in confusable if isinstance(confusable, Iterable) else [confusable]:
+            if not isinstance(pair, list | tuple) or len(pair) != 2:
                 raise InputError(f"confusable takes pairs of labels, not {pair!r}.")
             self._partners.setdefault(pair[0], []).append(pair[1])
             self._partners.setdefault(pair[1], []).append(pair[0])
@@ -125,10 +126,11 @@ class MockLLM(Model):
     def _choose(self, request: Request, choice: Choice, dice: Random) -> str:
         text, truth = self._truth(request)
         labels = list(choice.labels)
-        if not self._labels.isdisjoint(labels):
+        is_check = set(labels) == _VERDICTS and not self._labels <= _VERDICTS
+        if not is_check and not self._labels.isdisjoint(labels):
             # Seeded by the ticket, so that rewording a prompt does not look like a better model.
             return self._classify(truth, labels, Random(ascii((self._seed, text, request.repeat))))
-        if set(labels) != {"pass", "fail"}:
+        if not is_check:
             return self._classify(labels[0], labels, dice)
         named = self._mention.search(choice.text.replace(text, ""))
         noticed = Random(ascii((self._seed, text, "check"))).random() < self._rates.qa_catch

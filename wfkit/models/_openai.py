@@ -6,7 +6,6 @@ import os
 from collections.abc import Mapping
 from time import perf_counter
 from typing import Any
-from urllib.parse import urlsplit
 
 import httpx2
 import openai
@@ -35,9 +34,8 @@ class OpenAIChat(Model):
         **settings: Any,
     ) -> None:
         self.name = f"openai:{model}"
-        self.base_url = (base_url or os.environ.get("OPENAI_BASE_URL") or _OPENAI).rstrip("/")
-        self._where = _shown_address(self.base_url)
-        self._key = (api_key or os.environ.get("OPENAI_API_KEY") or "").strip()
+        self.base_url = _checked_url(str(base_url or os.environ.get("OPENAI_BASE_URL") or _OPENAI))
+        self._key = str(api_key or os.environ.get("OPENAI_API_KEY") or "").strip()
         if not self._key and self.base_url == _OPENAI:
             raise InputError(
                 f"{self.name} needs an API key. Set OPENAI_API_KEY, or name a local server "
@@ -88,26 +86,26 @@ class OpenAIChat(Model):
             return _read(response.json(), "logprobs" in body, perf_counter() - start)
         except (ValueError, LookupError, TypeError, AttributeError):
             raise ModelError(
-                f"{self._where} did not send a chat completion: {self._quote(response.text)}",
+                f"{self.base_url} did not send a chat completion: {self._quote(response.text)}",
                 transient=True,
             ) from None
 
     def _no_answer(self, error: openai.APIConnectionError) -> ModelError:
         if isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout):
             return ModelUnavailable(
-                f"Cannot connect to {self._where} ({self._quote(str(error.__cause__))}). "
+                f"Cannot connect to {self.base_url} ({self._quote(str(error.__cause__))}). "
                 "Check the address, and that the server is running.",
                 transient=True,
             )
         if isinstance(error, openai.APITimeoutError):
             problem = f"gave no reply in {self._timeout:g} s. Raise the option timeout."
-            return ModelError(f"{self._where} {problem}", transient=True)
-        return ModelError(f"The connection to {self._where} broke.", transient=True)
+            return ModelError(f"{self.base_url} {problem}", transient=True)
+        return ModelError(f"The connection to {self.base_url} broke.", transient=True)
 
     def _rejection(self, error: openai.APIStatusError) -> ModelError:
         status = error.status_code
         detail = error.body.get("message") if isinstance(error.body, dict) else error.body
-        said = f"{self._where} answered {status}: {self._quote(str(detail or error.message))}"
+        said = f"{self.base_url} answered {status}: {self._quote(str(detail or error.message))}"
         if status in (401, 403):
             return ModelUnavailable(f"{said} Check the API key (OPENAI_API_KEY).")
         if status == 404 or error.code == "model_not_found":
@@ -126,23 +124,28 @@ class OpenAIChat(Model):
         return repr(" ".join((text.replace(self._key, "***") if self._key else text).split())[:300])
 
 
-def _shown_address(url: str) -> str:
-    """The address without its password or query, either of which may be a key."""
+def _checked_url(url: str) -> str:
+    """A plain address. It appears in messages, so it may hold no password and no query."""
+    url = url.strip().rstrip("/")
     try:
-        parts = urlsplit(url)
-        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
-            return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
-    except ValueError:
+        parts = httpx2.URL(url)
+        if parts.scheme in ("http", "https") and parts.host and not (parts.userinfo or parts.query):
+            return url
+    except httpx2.InvalidURL:
         pass
-    raise InputError("The base URL must look like http://localhost:8080/v1.")
+    raise InputError(
+        "The base URL must look like http://localhost:8080/v1. A key goes in OPENAI_API_KEY, and "
+        "a query in the option extra_query."
+    )
 
 
 def _read(completion: Mapping[str, Any], with_logprobs: bool, seconds: float) -> Reply:
     choice, usage = completion["choices"][0], completion.get("usage") or {}
     message, finish = choice["message"], choice.get("finish_reason")
     text = message.get("refusal") or message.get("content") or ""
-    if not isinstance(text, str):
-        raise TypeError
+    # Gateways report an upstream failure with status 200. It must not be cached as a reply.
+    if not isinstance(text, str) or finish == "error" or choice.get("error"):
+        raise ValueError
     if message.get("refusal") or finish == "content_filter":
         finish = "refusal"
     return Reply(
