@@ -61,10 +61,10 @@ def test_named_columns_are_joined_and_clashes_renamed():
 
 def test_what_is_skipped_or_merged_is_reported(load):
     with pytest.warns(UserWarning) as caught:
-        tickets = load("text,label\na,Bug\n ,Bug\nc,\nd, bug\ne,Bug\n")
-    assert tickets.label.tolist() == ["Bug"] * 3
+        tickets = load("text,label\na,Bug\n ,Bug\nc,\nd, bug\ne,Bug\nf,Ｂｕｇ\n")
+    assert tickets.label.tolist() == ["Bug"] * 4
     said = " ".join(str(warning.message) for warning in caught)
-    assert all(part in said for part in ("no text: 3", "no label: 4", 'in case: "bug"'))
+    assert all(part in said for part in ("no text: 3", "no label: 4", 'spacing: "bug", "Ｂｕｇ"'))
 
 
 def test_a_very_long_cell_is_read(load):

@@ -12,6 +12,7 @@ import pandas as pd
 from wfkit._errors import InputError, counted, listing
 from wfkit.tickets._columns import cell_text, find_column, unused_name, usual_column
 from wfkit.tickets._datasets import DATASETS, named_dataset, read_dataset
+from wfkit.tickets._duplicates import normalise
 from wfkit.tickets._files import read_table
 
 Source = str | os.PathLike[str] | pd.DataFrame
@@ -104,11 +105,14 @@ def load(
             notes.append(f"{name}: skipped {rows} with no {field}: {listing(empty.tolist())}.")
             tickets = tickets.drop(empty)
     if tickets.empty:
-        raise InputError(f"{name} has no row with both a text and a label.")
+        raise InputError(
+            f"{name} has no row with both a text in {listing(text_columns)} and a label in "
+            f'"{label_column}".'
+        )
     spelling = _commonest_spellings(tickets["label"])
     if merged := [other for other, kept in spelling.items() if other != kept]:
         notes.append(
-            f"{name}: merged labels that differ from another only in case: {listing(merged)}."
+            f"{name}: merged labels that differ only in case or spacing: {listing(merged)}."
         )
         tickets["label"] = tickets["label"].map(spelling)
     tickets = tickets.reset_index(drop=True)
@@ -138,4 +142,4 @@ def _table(source: Source) -> tuple[pd.DataFrame, str]:
 
 def _commonest_spellings(labels: Iterable[str]) -> dict[str, str]:
     kept: dict[str, str] = {}
-    return {x: kept.setdefault(x.casefold(), x) for x, _ in Counter(labels).most_common()}
+    return {x: kept.setdefault(normalise(x), x) for x, _ in Counter(labels).most_common()}
