@@ -26,7 +26,7 @@ fi
 llama-server --model $home/smollm2.gguf --alias smollm2-135m --host 127.0.0.1 --port 8931 \
     --ctx-size 4096 --parallel 2 --flash-attn on --jinja >$home/server.log 2>&1 &
 server=$!
-trap 'kill $server 2>/dev/null' EXIT
+trap 'kill $server 2>/dev/null && wait $server || true' EXIT
 trap 'exit 3' INT TERM
 until grep -q 'server is listening' $home/server.log; do
     if ! kill -0 $server 2>/dev/null; then
