@@ -9,13 +9,13 @@ run: $(VENV)/.core
 	$(BIN)/wfkit eval
 
 test: $(VENV)/.with-test
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal
 
 lint: $(VENV)/.with-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
 
 lab: $(VENV)/.with-lab
 	$(BIN)/jupyter lab notebooks/01-quick-start.ipynb
