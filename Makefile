@@ -18,7 +18,7 @@ lint: $(VENV)/.with-lint
 	$(BIN)/lint-imports --no-logo
 
 lab: $(VENV)/.with-lab
-	$(BIN)/jupyter lab notebooks/01-quick-start.ipynb
+	$(BIN)/jupyter lab $$([ "$$(id -u)" != 0 ] || echo --allow-root) notebooks/01-quick-start.ipynb
 
 # Refresh the outputs that are committed with the notebooks.
 notebooks: $(VENV)/.with-lab

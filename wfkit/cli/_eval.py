@@ -18,7 +18,8 @@ def _flag(metavar: str, help: str, *names: str) -> Any:
 
 def eval_command(
     source: Annotated[
-        str | None, Argument(metavar="[FILE | DATASET | SUITE.yaml]", show_default=False)
+        str | None,
+        Argument(metavar="SOURCE", help="A file of tickets, a data set or a SUITE.yaml."),
     ] = None,
     text: Annotated[list[str] | None, _flag("COL", "The text column. Repeat to join some.")] = None,
     label: Annotated[str | None, _flag("COL", "The column of true labels.")] = None,
