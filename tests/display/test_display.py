@@ -28,6 +28,12 @@ def test_a_workflow_draws_itself_with_its_names_as_text():
     assert "<" not in flow.draw().mermaid
 
 
+def test_a_graph_is_offered_and_saved_as_png_too(flow, tmp_path):
+    flow.draw().save(tmp_path / "flow.png")
+    assert (tmp_path / "flow.png").read_bytes() == flow._repr_png_()
+    assert flow._repr_png_().startswith(b"\x89PNG")
+
+
 def test_many_parallel_branches_are_drawn_as_one_with_their_traffic_summed(make_tickets):
     labels = [f"label{i:02}" for i in range(77)]
     result = wk.evaluate(

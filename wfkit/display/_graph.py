@@ -54,6 +54,10 @@ class Diagram:
 
     @property
     def svg(self) -> str:
+        text = self._drawn("svg").decode()
+        return text[text.index("<svg") :]
+
+    def _drawn(self, form: str) -> bytes:
         from pygraphviz import AGraph
 
         graph = AGraph(
@@ -86,20 +90,24 @@ class Diagram:
             else:
                 graph.add_edge(source, target, weight=8 if ways_in[target] == 1 else 1, **look)
         _load_fonts_quietly()
-        text: str = graph.draw(format="svg", prog="dot").decode()
-        return text[text.index("<svg") :]
+        return bytes(graph.draw(format=form, prog="dot"))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the picture as an SVG file."""
-        if Path(path).suffix.lower() != ".svg":
-            raise InputError(f"A graph is saved as SVG, so {path} must end in .svg.")
-        Path(path).write_text(self.svg, encoding="utf-8")
+        """Write the picture as SVG or PNG, by the path's ending."""
+        form = Path(path).suffix.lower().removeprefix(".")
+        if form not in ("svg", "png"):
+            raise InputError(f"A graph is saved as .svg or .png, and {path} is neither.")
+        Path(path).write_bytes(self._drawn(form))
 
     def __repr__(self) -> str:
         return self.mermaid
 
     def _repr_svg_(self) -> str:
         return self.svg
+
+    def _repr_png_(self) -> bytes:
+        """JupyterLab shows no SVG in a notebook that it does not trust yet."""
+        return self._drawn("png")
 
 
 @cache

@@ -5,7 +5,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-_MOST_EVENTS = 120
+_MOST_EVENTS = 80
 _LONGEST_DETAIL = 1200
 
 _templates = Environment(

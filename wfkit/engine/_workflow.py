@@ -133,6 +133,9 @@ class Workflow:
     def _repr_svg_(self) -> str:
         return self.draw().svg
 
+    def _repr_png_(self) -> bytes:
+        return self.draw()._repr_png_()
+
 
 def _names(given: str | Iterable[str], argument: str) -> tuple[str, ...]:
     names = (given,) if isinstance(given, str) else tuple(dict.fromkeys(given))
