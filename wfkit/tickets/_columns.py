@@ -63,3 +63,11 @@ def unused_name(name: str, taken: Collection[str]) -> str:
         number += 1
         candidate = f"{name}_{number}"
     return candidate
+
+
+def unique_names(names: Iterable[str]) -> list[str]:
+    """The names in order, with each repeat numbered."""
+    taken: dict[str, None] = {}
+    for name in names:
+        taken[unused_name(name, taken)] = None
+    return list(taken)

@@ -12,7 +12,7 @@ import pandas as pd
 from charset_normalizer import from_bytes
 
 from wfkit._errors import InputError
-from wfkit.tickets._columns import unused_name
+from wfkit.tickets._columns import unique_names
 
 _ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
 _SEPARATORS = ",;\t|"
@@ -71,9 +71,7 @@ def _csv(text: str, source: str) -> pd.DataFrame:
         raise InputError(f"{source} is empty. It needs a header row and one ticket per row.")
     # A title above the header fills only one cell.
     top = next((n for n, row in rows.items() if sum(map(bool, row)) > 1), min(rows))
-    header: dict[str, None] = {}
-    for name in rows[top]:
-        header[unused_name(name.strip(), header)] = None
+    header = unique_names(name.strip() for name in rows[top])
     body = {n: row for n, row in rows.items() if n > top}
     for number, row in body.items():
         if any(row[len(header) :]):
@@ -82,7 +80,7 @@ def _csv(text: str, source: str) -> pd.DataFrame:
                 f"{len(header)}. Put quotes around text that holds {separator!r}."
             )
     cells = [(row + [""] * len(header))[: len(header)] for row in body.values()]
-    return pd.DataFrame(cells, index=list(body), columns=list(header), dtype=object)
+    return pd.DataFrame(cells, index=list(body), columns=header, dtype=object)
 
 
 def _regularity(text: str, separator: str) -> tuple[int, int]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from wfkit._errors import InputError, counted, listing
-from wfkit.tickets._columns import cell_text, find_column, unused_name, usual_column
+from wfkit.tickets._columns import cell_text, find_column, unique_names, unused_name, usual_column
 from wfkit.tickets._datasets import DATASETS, named_dataset, read_dataset
 from wfkit.tickets._duplicates import normalise
 from wfkit.tickets._files import read_table
@@ -124,11 +124,8 @@ def load(
 def _table(source: Source) -> tuple[pd.DataFrame, str]:
     """The source's rows, indexed by row number, and its name for messages."""
     if isinstance(source, pd.DataFrame):
-        names: dict[str, None] = {}
-        for column in source.columns:
-            names[unused_name(str(column), names)] = None
-        table = source.set_axis(list(names), axis=1).set_axis(range(1, len(source) + 1))
-        return table, "The table"
+        table = source.set_axis(unique_names(map(str, source.columns)), axis=1)
+        return table.set_axis(range(1, len(source) + 1)), "The table"
     if not isinstance(source, str | os.PathLike):
         kind = type(source).__name__
         raise InputError(f"Tickets come from a path, a DataFrame or a data set, not a {kind}.")
