@@ -32,21 +32,11 @@ def recommend(
     thresholds = _candidates(observed, name, set(kept))
     auto = wrong = np.zeros((len(bases), 0), dtype=np.int64)
     if thresholds:
-        spans = replay.cover(Lines(bases, name, thresholds))
-        facts, size = study.facts(), len(bases) * len(thresholds)
-        counted = np.isin(facts.row, kept)
-        auto, wrong = (
-            (
-                np.bincount(spans.start[hit], minlength=size + 1)
-                - np.bincount(spans.stop[hit], minlength=size + 1)
-            )
-            .cumsum()[:size]
-            .reshape(len(bases), -1)
-            for hit in (
-                (facts.auto & counted)[spans.outcome],
-                (facts.wrong & counted)[spans.outcome],
-            )
-        )
+        coverage = replay.cover(Lines(bases, name, thresholds))
+        facts = study.facts()
+        tested = np.isin(facts.row, kept)
+        auto = coverage.tally(facts.auto & tested).reshape(len(bases), -1)
+        wrong = coverage.tally(facts.wrong & tested).reshape(len(bases), -1)
     falling = np.array(thresholds[::-1])
     curves = [
         Curve(falling, m[::-1], k[::-1], b) for m, k, b in zip(auto, wrong, bases, strict=True)

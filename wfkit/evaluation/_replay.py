@@ -47,6 +47,13 @@ class Coverage(NamedTuple):
         """Each ticket's outcome at one point, in ticket order."""
         return self.outcome[(self.start <= point) & (point < self.stop)]
 
+    def tally(self, flags: NDArray[np.bool_]) -> NDArray[np.int64]:
+        """At each point, how many tickets have an outcome that is flagged."""
+        hit, edges = flags[self.outcome], self.stop.max() + 1
+        begun = np.bincount(self.start[hit], minlength=edges)
+        ended = np.bincount(self.stop[hit], minlength=edges)
+        return (begun - ended).cumsum()[:-1]
+
 
 @dataclass(slots=True)
 class _Case:
