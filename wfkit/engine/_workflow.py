@@ -113,11 +113,14 @@ class Workflow:
         if not (isinstance(self.max_steps, int) and self.max_steps > 0):
             raise InputError(f"max_steps is a whole number above 0, not {self.max_steps!r}.")
 
-    def _with_defaults(self, params: Mapping[str, Any]) -> dict[str, Any]:
-        for name in params:
+    def _check_declared(self, names: Iterable[str]) -> None:
+        for name in names:
             if self.params and name not in self.params:
                 hint = suggestion(name, self.params)
                 raise InputError(f'Workflow "{self.name}" has no parameter "{name}". {hint}')
+
+    def _with_defaults(self, params: Mapping[str, Any]) -> dict[str, Any]:
+        self._check_declared(params)
         return {**self.params, **params}
 
     def _frozen(self) -> Self:

@@ -49,7 +49,7 @@ def sweep(
     study = Study(
         flow, tickets, llm, routes, out_of_scope, columns, concurrency, human_cost, error_cost
     )
-    flow._with_defaults(points.axes)
+    flow._check_declared(points.axes)
     return Sweep(study, points, flow._with_defaults(params or {}))
 
 
@@ -96,7 +96,7 @@ class Sweep(Result):
 
     def at(self, **params: Any) -> Evaluation:
         """The whole evaluation at one point, on the grid or off it, reusing the runs so far."""
-        self._study.replay.flow._with_defaults(params)
+        self._study.replay.flow._check_declared(params)
         return Evaluation(self._study, self._defaults() | params)
 
     def _defaults(self) -> dict[str, Any]:
@@ -120,7 +120,7 @@ class Sweep(Result):
         Thresholds between grid points are tried too, which may take a few more model calls.
         """
         name, fixed = self._gate(parameter), fixed or {}
-        self._study.replay.flow._with_defaults(fixed)
+        self._study.replay.flow._check_declared(fixed)
         free = {k: [fixed[k]] if k in fixed else v for k, v in self._grid.axes.items()}
         bases = [{**self._base, **point, **fixed} for point in Grid(free).points(without=name)]
         return recommend(self._study, self._outcomes, bases, name, max_error, delta)
