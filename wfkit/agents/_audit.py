@@ -13,7 +13,7 @@ from wfkit.agents._guards import masked
 from wfkit.engine._hooks import Span
 from wfkit.engine._journal import key_of
 from wfkit.engine._signals import explained
-from wfkit.engine._trace import Event
+from wfkit.engine._trace import Entry
 from wfkit.engine._values import readable
 
 _FIELDS = ("time", "run", "user", "node", "kind", "detail")
@@ -83,7 +83,7 @@ class AuditTrail:
             db.executemany("INSERT OR IGNORE INTO entries VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", rows)
 
 
-def _decisions(run_id: str, events: Iterable[Event]) -> Iterator[_Entry]:
+def _decisions(run_id: str, events: Iterable[Entry]) -> Iterator[_Entry]:
     """What models and people decided. Hooks get no span for that, so it comes from the trace."""
     seen: Counter[str] = Counter()
     for kind, node, _, data in list(events):

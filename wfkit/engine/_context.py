@@ -9,18 +9,18 @@ from typing import Any, TypeVar
 from wfkit._errors import BadSetUp, InputError, ModelError, listing
 from wfkit.engine._attempts import awaited
 from wfkit.engine._calls import call_tool
-from wfkit.engine._classify import INSTRUCTIONS, Guess, classify, described
+from wfkit.engine._classify import INSTRUCTIONS, Guess, classify, menu_of
 from wfkit.engine._extract import extractor
-from wfkit.engine._journal import key_of, key_of_texts
+from wfkit.engine._journal import key_of, key_of_prompt
 from wfkit.engine._lane import Lane
 from wfkit.engine._people import ask
 from wfkit.engine._repair import Attempt, Checked, Checks, Rule, repair
 from wfkit.engine._state import Params, snapshot
 from wfkit.engine._thresholds import threshold_for
 from wfkit.engine._tools import Tool
-from wfkit.engine._trace import Event, new
+from wfkit.engine._trace import Entry, new
 from wfkit.engine._world import Models, Question, World, by_role
-from wfkit.models._protocol import Choice, Origin, Reply, Request
+from wfkit.models._protocol import Choice, Origin, Reply, new_request
 from wfkit.models._tokens import prompt_text
 
 __all__ = ["Context", "Models", "Question", "World", "by_role", "request_key", "run_in"]
@@ -36,6 +36,9 @@ def run_in(fn: Callable[["Context"], Any], ctx: "Context") -> Any:
     finally:
         if ctx._state._copied:
             ctx._state._record_changes_in_place()
+        if ctx.state is not ctx._state:
+            ctx.state = ctx._state
+            raise AttributeError("ctx.state cannot be replaced. Use ctx.state.update(...).")
 
 
 def request_key(
@@ -48,20 +51,17 @@ def request_key(
     if choice is None:
         return key_of("llm", role, messages, schema, *tools)
     # A classification's schema follows from its prompt, and would take most of the time here.
-    return key_of_texts("classify", role, messages[0]["content"], messages[1]["content"])
+    return key_of_prompt(role, messages[0]["content"], messages[1]["content"])
 
 
 class Context:
     """What a node is given: `state`, `params`, and the calls below. All of it is traced."""
 
-    def __init__(self, lane: Lane, history: Sequence[Event]) -> None:
+    def __init__(self, lane: Lane, history: Sequence[Entry]) -> None:
         self._lane, self._state, self._trace = lane, lane.state, lane.trace
         self._world, self._history = lane.scene.world, history
-
-    @property
-    def state(self) -> MutableMapping[str, Any]:
+        self.state: MutableMapping[str, Any] = lane.state
         """This run's own state."""
-        return self._state
 
     @property
     def params(self) -> Mapping[str, Any]:
@@ -71,7 +71,11 @@ class Context:
     @property
     def errors(self) -> dict[str, str]:
         """The latest error of each node that was skipped or took its fallback edge."""
-        return {e.node: e.data["message"] for e in self._history if e.kind in ("error", "skip")}
+        return {
+            node: data["message"]
+            for kind, node, _, data in self._history
+            if kind in ("error", "skip")
+        }
 
     def passes(
         self, score: float | None, name: str = "threshold", *, label: str | None = None
@@ -144,10 +148,10 @@ class Context:
         """
         if not isinstance(text, str):
             raise InputError(f"classify takes text, not {type(text).__name__}.")
-        choice = new(Choice, (text, described(labels), str(instructions or INSTRUCTIONS)))
+        menu = menu_of(labels, str(instructions or INSTRUCTIONS))
         model = self._world.models[self._resolve(role or self._trace.node)]
         try:
-            return classify(partial(self._complete, role), choice, self._trace, model._traits.votes)
+            return classify(self._complete, role, text, menu, self._trace, model._traits.votes)
         except ModelError as error:
             if not error._to_person:
                 raise
@@ -241,9 +245,10 @@ class Context:
 
     def _resolve(self, wanted: str) -> str:
         models = self._world.models
-        for name in (wanted, "default"):
-            if name in models:
-                return name
+        if wanted in models:
+            return wanted
+        if "default" in models:
+            return "default"
         if not models:
             raise BadSetUp("The workflow needs a model. Pass one with llm= or --model.")
         raise BadSetUp(f'llm has {listing(models)}, but no "{wanted}" and no "default".')
@@ -263,9 +268,10 @@ class Context:
         model, last = world.models[role], messages[-1].get("content") if messages else ""
         key = request_key(role, messages, schema, choice, tools)
         asked = lane.call(f'the model call "{str(last)[:80]}"', key)
-        lane.keep_deadline(asked)
+        if lane.scene.deadline is not None:
+            lane.keep_deadline(asked)
         repeat = asked.slot[1]
-        request = Request(
+        request = new_request(
             messages, schema, repeat, choice, world.ticket, origin, world.clock, tools=tools
         )
         send = partial(model.complete, request)

@@ -1,5 +1,6 @@
 """What the world answered, so that running a ticket or a node again asks nothing twice."""
 
+from functools import lru_cache
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
@@ -18,8 +19,16 @@ def key_of(*request: object) -> str:
     return blake2b(repr(request).encode(), digest_size=12).hexdigest()
 
 
-def key_of_texts(*texts: str) -> str:
-    return blake2b("\0".join(texts).encode(errors="surrogatepass"), digest_size=12).hexdigest()
+def key_of_prompt(role: str, system: str, user: str) -> str:
+    digest = _begun(role, system).copy()
+    digest.update(user.encode("utf-8", "surrogatepass"))
+    return digest.hexdigest()
+
+
+@lru_cache(maxsize=64)
+def _begun(role: str, system: str) -> blake2b:
+    """All tickets share this part, which with many labels is the longer one."""
+    return blake2b(f"classify\0{role}\0{system}\0".encode(errors="surrogatepass"), digest_size=12)
 
 
 class Journal:

@@ -13,7 +13,7 @@ from wfkit.engine._journal import Call, Journal, key_of
 from wfkit.engine._record import Effect, Setting
 from wfkit.engine._signals import Overdue, Waiting
 from wfkit.engine._state import State
-from wfkit.engine._trace import Event, new
+from wfkit.engine._trace import Entry, new
 from wfkit.engine._world import World
 from wfkit.models._protocol import Reply
 
@@ -114,7 +114,7 @@ class Lane:
         if late and (call is None or world.recorded_time or not world.journal.has_begun(call.slot)):
             raise Overdue
 
-    def events(self) -> list[Event]:
+    def events(self) -> list[Entry]:
         """Its events so far, with those of the branches under way."""
         return [*self.trace.events, *(e for branch in self._branches for e in branch.events())]
 
@@ -158,7 +158,7 @@ class Lane:
             for key, turns in lane.used.items():
                 reached = before.get(key, 0) + index + len(lanes) * (turns - 1) + 1
                 self.used[key] = max(self.used.get(key, 0), reached)
-            for key in lane.state._written:
+            for key in lane.state._written():
                 if (first := writers.setdefault(key, name)) != name:
                     conflicts.append(
                         InputError(

@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 from wfkit._errors import InputError, listing, suggestion
@@ -13,11 +14,11 @@ from wfkit.engine._context import request_key
 from wfkit.engine._graph import END
 from wfkit.engine._loop import Runner
 from wfkit.engine._people import understand
-from wfkit.engine._record import Checkpoint, Part, Record, Rerun, Setting, Stop
+from wfkit.engine._record import Checkpoint, Mark, Part, Record, Rerun, Setting
 from wfkit.engine._run import FINAL, Run, run_of
 from wfkit.engine._signals import Halt, RunBusy, changed
 from wfkit.engine._state import State, snapshot
-from wfkit.engine._trace import Trace, new
+from wfkit.engine._trace import Trace
 from wfkit.engine._world import Question, Reviewer, World
 from wfkit.models._clock import CLOCK
 from wfkit.models._protocol import Identity, Model, Reply, Request, Traits
@@ -33,8 +34,8 @@ class _Absent(Model):
     """Takes the place of a run's model when none is passed. It knows only old replies."""
 
     def __init__(self, role: str, part: Part, replies: Record) -> None:
-        self.name, self.can_write = part.name, part.can_write
-        self._traits, self._role, self._replies = Traits(votes=part.votes), role, replies
+        self.name, self.can_write, votes = part
+        self._traits, self._role, self._replies = Traits(votes=votes), role, replies
 
     def complete(self, request: Request) -> Reply:
         key = request_key(
@@ -49,19 +50,20 @@ class _Absent(Model):
 
 
 def absent_models(record: Record) -> dict[str, Model]:
-    cast = record.cast or {"default": Part("model", True, 1)}
+    cast = record.cast or {"default": ("model", True, 1)}
     return {role: _Absent(role, part, record) for role, part in cast.items()}
 
 
-def created(
-    setting: Setting, store: StorePath, given: Iterable[str]
-) -> AbstractContextManager[Record]:
+@contextmanager
+def created(setting: Setting, store: StorePath, given: Iterable[str]) -> Iterator[Record]:
     """A new record. `given` names the parameters that are not the workflow's defaults."""
     if store is None:
-        return nullcontext(Record(setting))
-    from wfkit.engine.store._stored import create
+        yield Record(setting)
+    else:
+        from wfkit.engine.store._stored import create
 
-    return create(store, setting, given)
+        with create(store, setting, given) as record:
+            yield record
 
 
 @contextmanager
@@ -88,34 +90,42 @@ def opened(flow: Workflow, run: Run | str, store: StorePath, *, claim: bool) -> 
         raise RunBusy(f'Run "{held.setting.id}" is being resumed by another thread.')
 
 
-def go(
+def start(
+    flow: Workflow,
+    record: Record,
+    first: Mark,
+    models: Mapping[str, Model],
+    reviewer: Reviewer | None,
+    steps: int | None,
+) -> Run:
+    """A new run. Its first checkpoint shares a commit with the names of its models."""
+    world = _world(flow, record, models, reviewer)
+    record.add_cast(models)
+    record.add_checkpoint(first)
+    run = Runner(flow, record, world).run(steps)
+    if flow._policy:
+        flow._warn_of_changes(run, world)
+    return run
+
+
+def go_on(
     flow: Workflow,
     record: Record,
     models: Mapping[str, Model],
     reviewer: Reviewer | None,
     steps: int | None,
-    first: Checkpoint | None = None,
 ) -> Run:
-    """A new run's `first` checkpoint shares a commit with the names of its models."""
-    setting, stop = record.setting, record.stop
-    world = World(
-        models, reviewer, record, setting.ticket, CLOCK, setting.effects, False, flow.hooks
-    )
+    world, stop = _world(flow, record, models, reviewer), record.stop
     if stop and (stop.status in FINAL or (stop.questions and not (reviewer or record.answers))):
-        run = run_of(record, stop._replace(state=snapshot(stop.state)))
+        run = run_of(record, stop.status, snapshot(stop.state), stop.questions)
     else:
-        cast = {
-            role: new(Part, (m.name, m.can_write, m._traits.votes)) for role, m in models.items()
-        }
-        if cast != record.cast:
-            record.add_cast(cast)
-        if first:
-            record.add_checkpoint(first)
-        before = len(record.entries), len(record.checkpoints), record.path[:], record.events[:]
+        record.add_cast(models)
+        before = len(record.entries), len(record.marks), record.path[:], record.events[:]
+        record.reopen()
         try:
             run = Runner(flow, record, world).run(steps)
         except Halt:
-            if before[:2] == (len(record.entries), len(record.checkpoints)):
+            if before[:2] == (len(record.entries), len(record.marks)):
                 # Nothing has happened, so its questions are still open.
                 record.stop, record.path, record.events = stop, before[2], before[3]
                 record.answers.clear()
@@ -123,6 +133,13 @@ def go(
     if flow._policy:
         flow._warn_of_changes(run, world)
     return run
+
+
+def _world(
+    flow: Workflow, record: Record, models: Mapping[str, Model], reviewer: Reviewer | None
+) -> World:
+    _, _, _, _, ticket, effects = record.setting
+    return World(models, reviewer, record, ticket, CLOCK, effects, False, flow.hooks)
 
 
 def announced(flow: Workflow, record: Record, run: Run) -> Run:
@@ -136,7 +153,7 @@ def announced(flow: Workflow, record: Record, run: Run) -> Run:
 
 def check_unchanged(flow: Workflow, record: Record) -> None:
     """The way that the run has come must still be a way through the graph."""
-    graph, at = flow._graph, record.checkpoints[-1]
+    graph, at = flow._graph, record.at
     if flow.name != record.setting.workflow:
         raise changed(f'workflow "{flow.name}"', f'"{record.setting.workflow}"')
     if (first := (record.path or at.todo or graph.start)[0]) not in graph.start:
@@ -186,10 +203,10 @@ def give_answer(record: Record, answer: Any, id_: str | None) -> None:
 def step_in(record: Record, edit: Mapping[str, Any] | None, again: bool) -> None:
     """Change the state between two steps, or go back to before the last one."""
     stop, name = record.stop, f'Run "{record.setting.id}"'
-    at = record.checkpoints[-1]
+    at = record.at
     if at.ending or (stop and stop.status == "completed" and not again):
         raise InputError(f"{name} has ended. Use flow.fork to take it another way.")
-    if at.undo or any(call.place[0] == len(record.checkpoints) for call in record.calls.values()):
+    if at.undo or any(call.place[0] == len(record.marks) for call in record.calls.values()):
         raise InputError(f"{name} is inside a node. Resume it with steps=1 first, or fork it.")
     new = at
     if again:
@@ -217,7 +234,7 @@ def _edited(
 
 def fork_point(flow: Workflow, record: Record, step: int | str) -> Checkpoint:
     """The checkpoint before a step, which is a position in the path or a node's first visit."""
-    steps = [*record.path[: record.checkpoints[-1].steps], *record.checkpoints[-1].todo]
+    steps = [*record.path[: record.at.steps], *record.at.todo]
     if isinstance(step, str) and step not in steps:
         raise InputError(
             f'The run did not come to "{step}". {suggestion(step, dict.fromkeys(steps))}'
@@ -246,23 +263,22 @@ def replay(flow: Workflow, record: Record) -> Run:
     """Each step again on the journal alone. What people and the deadline did is taken as it was."""
     rerun, setting = Rerun(record, 1), record.setting
     world = World(absent_models(record), None, rerun, setting.ticket, effects=setting.effects)
-    for before, recorded in zip(record.checkpoints, record.checkpoints[1:], strict=False):
+    for before, recorded in pairwise(record.checkpoints):
+        rerun.reopen()
         if recorded.imposed:
-            rerun.reopen()
             rerun.path += record.path[before.steps : recorded.steps]
             rerun.events += record.events[before.events : recorded.events]
             rerun.add_checkpoint(recorded._replace(events=len(rerun.events)))
             continue
         Runner(flow, rerun, world).run(None)
-        now = rerun.checkpoints[-1]
+        now = rerun.at
         if (now.todo, bool(now.ending)) != (recorded.todo, bool(recorded.ending)):
             raise changed(f"{_next(now)} after {_shown(before.todo)}", _next(recorded))
-    at = rerun.checkpoints[-1]
+    rerun.reopen()
     if record.stop and record.stop.questions:
         return Runner(flow, rerun, world).run(None)
-    rerun.reopen()
     status = record.stop.status if record.stop else "interrupted"
-    return run_of(rerun, Stop(status, snapshot(at.state)), keep=False)
+    return run_of(rerun, status, snapshot(rerun.at.state), keep=False)
 
 
 def _next(point: Checkpoint) -> str:

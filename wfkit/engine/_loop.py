@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext, suppress
+from dataclasses import replace
 from functools import partial
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
@@ -11,16 +12,16 @@ from typing import TYPE_CHECKING, Any
 from wfkit._errors import BadSetUp
 from wfkit.engine._calls import undo_all
 from wfkit.engine._context import Context, run_in
-from wfkit.engine._graph import Node, Way
+from wfkit.engine._graph import Arrived, Node, Way
 from wfkit.engine._hooks import Watch
 from wfkit.engine._journal import Journal
 from wfkit.engine._lane import Lane, Scene
-from wfkit.engine._record import Checkpoint, Effect, Record, Rerun, Setting, Stop, first_checkpoint
+from wfkit.engine._record import Effect, Record, Rerun, Setting, Stop, first_checkpoint
 from wfkit.engine._run import Run, Status, run_of
 from wfkit.engine._signals import Halt, Overdue, UndeclaredExit, Waiting, explained
 from wfkit.engine._state import State, snapshot
 from wfkit.engine._tools import CALLER, Caller, Tool
-from wfkit.engine._trace import Event, Trace, new, node_states
+from wfkit.engine._trace import Trace, new, node_states
 from wfkit.engine._values import Unstorable, find
 from wfkit.engine._world import World
 
@@ -59,7 +60,9 @@ _ENTERED: Mapping[str, Any] = {}
 
 
 class Runner:
-    __slots__ = ("_at", "_cause", "_ctx", "_flow", "_graph", "_lane", "_record")
+    """Takes a record on from its last checkpoint, after which it holds nothing but calls."""
+
+    __slots__ = ("_cause", "_ctx", "_flow", "_graph", "_lane", "_record")
 
     def __init__(
         self,
@@ -69,14 +72,15 @@ class Runner:
         sandbox: tuple[Any, Journal] | None = None,
     ) -> None:
         self._flow, self._graph, self._record = flow, flow._graph, record
-        self._at = at = record.reopen()
+        _, state, _, _, elapsed, used, _, effects, _, _, _ = record.marks[-1]
         self._cause: Exception | None = None
-        deadline = None if isinstance(record, Rerun) else flow.deadline
+        deadline = None if type(record) is Rerun else flow.deadline
         place, own = sandbox or (flow.world, None)
         scene = Scene(record.setting, world, deadline, world.clock.now(), place, own, set())
         watch = Watch(world.hooks, record, self._node_states) if world.hooks else None
-        self._lane = lane = Lane(scene, State(at.state, Trace(record.events)), watch)
-        lane.used, lane.effects, lane.spent = {**at.used}, [*at.effects], at.elapsed
+        self._lane = lane = Lane(scene, State(state, Trace(record.events)), watch)
+        if used or effects or elapsed:
+            lane.used, lane.effects, lane.spent = {**used}, [*effects], elapsed
         self._ctx = Context(lane, record.events)
 
     def run(self, steps: int | None) -> Run:
@@ -92,32 +96,31 @@ class Runner:
 
     def _loop(self, steps: int | None) -> Run:
         record, lane = self._record, self._lane
-        once = isinstance(record, Rerun)
+        marks, once = record.marks, type(record) is Rerun
         try:
             while True:
-                at = self._at
-                lane.place, lane.forks = (len(record.checkpoints),), 0
-                if at.undo:
-                    undo_all(lane, at.undo, self._tool_of)
-                    self._checkpoint(at.todo, at.arrived, at.ending)
-                elif at.ending:
-                    return self._stop(at.ending[0])
-                elif not at.todo:
+                todo, _, done, _, _, _, arrived, _, undo, ending, _ = marks[-1]
+                lane.place, lane.forks = (len(marks),), 0
+                if undo:
+                    undo_all(lane, undo, self._tool_of)
+                    self._checkpoint(todo, arrived, ending)
+                elif ending:
+                    return self._stop(ending[0])
+                elif not todo:
                     return self._stop("completed")
                 elif steps == 0 or record.pause_wanted:
                     return self._stop("paused")
                 else:
-                    self._step(at)
+                    self._step(todo, arrived, done)
                     steps = steps and steps - 1
                 if once:
                     return self._stop("paused")
         except Waiting as waiting:
             return self._stop("waiting", waiting)
 
-    def _step(self, at: Checkpoint) -> None:
+    def _step(self, todo: tuple[str, ...], arrived: Arrived, done: int) -> None:
         flow, graph, record, lane = self._flow, self._graph, self._record, self._lane
-        todo = at.todo
-        if at.steps + len(todo) > flow.max_steps:
+        if done + len(todo) > flow.max_steps:
             limit = f'The limit of {flow.max_steps} steps came before "{todo[0]}".'
             return self._fail("max_steps", limit)
         try:
@@ -126,13 +129,13 @@ class Runner:
             record.path += todo
             if len(todo) == 1:
                 way = self._visit(graph.nodes[todo[0]], lane)
-                ready, arrived = way.ready, at.arrived
+                ready = way.ready
                 if ready is None:
                     ready, arrived = graph.next_step([way], arrived)
             else:
-                ready, arrived = graph.next_step(self._visit_all(todo), at.arrived)
+                ready, arrived = graph.next_step(self._visit_all(todo), arrived)
         except Overdue:
-            late = f'The deadline of {flow.deadline:g} s passed at "{at.todo[0]}".'
+            late = f'The deadline of {flow.deadline:g} s passed at "{todo[0]}".'
             return self._fail("failed", late, imposed=True)
         except Exception as error:
             record.expect_no_more(f"a failure ({error})")
@@ -149,7 +152,11 @@ class Runner:
     def _blame(self, node: str, error: Unstorable) -> None:
         """Fail the run in the name of the last node that wrote the key."""
         trace = self._lane.trace
-        writers = [e.node for e in trace.events if e.kind == "write" and e.data["key"] == error.key]
+        writers = [
+            name
+            for kind, name, _, data in trace.events
+            if kind == "write" and data["key"] == error.key
+        ]
         trace.node = writers[-1] if writers else node
         message = f'Node "{trace.node}" failed. {error}'
         trace.add("error", message=message)
@@ -164,7 +171,7 @@ class Runner:
         trace, effects = lane.trace, len(lane.effects)
         trace.node = name = node.name
         lane.state._writable = node.writes
-        trace.events.append(new(Event, ("enter", name, perf_counter() - trace.start, _ENTERED)))
+        trace.events.append(("enter", name, perf_counter() - trace.start, _ENTERED))
         try:
             ctx = self._ctx if lane is self._lane else Context(lane, self._record.events)
             if lane.watch:
@@ -180,7 +187,7 @@ class Runner:
         except Exception as error:
             way = self._recover(node, lane, error, effects)
         for data in way.traced:
-            trace.events.append(new(Event, ("exit", name, perf_counter() - trace.start, data)))
+            trace.events.append(("exit", name, perf_counter() - trace.start, data))
         return way
 
     def _recover(self, node: Node, lane: Lane, error: Exception, effects: int) -> Way:
@@ -193,8 +200,7 @@ class Runner:
         lane.trace.add("skip" if handled and node.optional else "error", message=message)
         if not handled:
             raise _NodeFailed(message) from error
-        lane.state._become(self._at.state)
-        lane.state._written.clear()
+        lane.state._revert(self._record.at.state)
         lane.abandoned += lane.effects[effects:]
         del lane.effects[effects:]
         if node.on_error:
@@ -221,12 +227,12 @@ class Runner:
     def _checkpoint(
         self,
         todo: tuple[str, ...],
-        arrived: tuple[tuple[str, str], ...],
+        arrived: Arrived,
         ending: tuple[Status, str] | None = None,
         imposed: bool = False,
     ) -> None:
         record, lane = self._record, self._lane
-        fields = (
+        mark = (
             todo,
             lane.state._recorded.copy(),
             len(record.path),
@@ -234,23 +240,23 @@ class Runner:
             lane.elapsed(),
             lane.used.copy(),
             arrived,
-            tuple(lane.effects),
-            tuple(lane.abandoned),
+            tuple(lane.effects) if lane.effects else (),
+            tuple(lane.abandoned) if lane.abandoned else (),
             ending,
             imposed,
         )
-        record.add_checkpoint(at := new(Checkpoint, fields))
-        self._at, lane.abandoned = at, []
+        record.add_checkpoint(mark)
+        lane.abandoned.clear()
 
     def _stop(self, status: Status, waiting: Waiting | None = None) -> Run:
         record, state = self._record, self._lane.state
         questions = waiting.questions if waiting else ()
         record.add_stop(new(Stop, (status, state._recorded, questions)))
         resumable = self._lane.scene.world.journal is record
-        return run_of(record, new(Stop, (status, state._values, questions)), self._cause, resumable)
+        return run_of(record, status, state._values, questions, self._cause, resumable)
 
     def _node_states(self) -> dict[str, str]:
-        ended = not (self._at.todo or self._at.undo)
+        ended = not (self._record.at.todo or self._record.at.undo)
         return node_states(self._graph.names, self._lane.events(), ended)
 
     def _tool_of(self, effect: Effect) -> Tool | None:
@@ -259,10 +265,10 @@ class Runner:
             return tool
         # A tool made inside a function has no name to import, so its node is replayed to get it.
         rerun = Rerun(self._record, effect.call.place[0])
-        world = self._lane.scene.world._replace(journal=rerun, reviewer=None, hooks=())
+        world = replace(self._lane.scene.world, journal=rerun, reviewer=None, hooks=())
         twin = Runner(self._flow, rerun, world)
-        if all(name in self._graph.nodes for name in twin._at.todo):
+        if all(name in self._graph.nodes for name in rerun.at.todo):
             with suppress(Halt):
                 twin.run(1)
-        seen = (*twin._lane.effects, *twin._lane.abandoned, *twin._at.undo)
+        seen = (*twin._lane.effects, *twin._lane.abandoned, *rerun.at.undo)
         return next((other.tool for other in seen if other.call.slot == effect.call.slot), None)

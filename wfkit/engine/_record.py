@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from wfkit.engine._journal import Call, Journal, Slot
 from wfkit.engine._signals import changed
 from wfkit.engine._state import snapshot
-from wfkit.engine._trace import Event, new
-from wfkit.models._protocol import TicketRef
+from wfkit.engine._trace import Entry, new
+from wfkit.models._protocol import Model, TicketRef
 
 if TYPE_CHECKING:
     from wfkit.engine._run import Status
@@ -56,8 +56,12 @@ class Checkpoint(NamedTuple):
     """Whether a person or the deadline led here, and not the nodes."""
 
 
-def first_checkpoint(start: tuple[str, ...], state: Mapping[str, Any]) -> Checkpoint:
-    return new(Checkpoint, (start, snapshot(dict(state)), *_BEGINNING))
+Mark = tuple[Any, ...]
+"""The fields of a `Checkpoint`. Each step leaves one, and few are ever read by name."""
+
+
+def first_checkpoint(start: tuple[str, ...], state: Mapping[str, Any]) -> Mark:
+    return (start, snapshot(state if type(state) is dict else dict(state))) + _BEGINNING  # noqa: RUF005
 
 
 _BEGINNING = tuple(Checkpoint._field_defaults.values())
@@ -82,29 +86,25 @@ class Setting(NamedTuple):
     effects: bool = True
 
 
-class Part(NamedTuple):
-    """What a run remembers of a model."""
-
-    name: str
-    can_write: bool
-    votes: int
+Part = tuple[str, bool, int]
+"""What a run remembers of a model: its name, whether it can write, and its votes."""
 
 
 class Record(Journal):
     """Kept in memory. `StoredRecord` also writes each change to a file."""
 
     store: str | None = None
+    _told: frozenset[str] = frozenset()
 
     def __init__(self, setting: Setting) -> None:
         Journal.__init__(self)
         self.setting = setting
-        self.checkpoints: list[Checkpoint] = []
+        self.marks: list[Mark] = []
         self.path: list[str] = []
-        self.events: list[Event] = []
+        self.events: list[Entry] = []
         self.calls: dict[Slot, Call] = {}
         """Finished or not."""
         self.cast: dict[str, Part] = {}
-        self._told: set[str] = set()
         self.stop: Stop | None = None
         self.pause_wanted = False
         self.busy = Lock()
@@ -115,14 +115,21 @@ class Record(Journal):
         """A `Run` that is pickled or copied deeply leaves its record behind, with its locks."""
         return type(None), ()
 
-    def reopen(self) -> Checkpoint:
+    @property
+    def checkpoints(self) -> list[Checkpoint]:
+        return [new(Checkpoint, mark) for mark in self.marks]
+
+    @property
+    def at(self) -> Checkpoint:
+        """The last checkpoint."""
+        return new(Checkpoint, self.marks[-1])
+
+    def reopen(self) -> None:
         """Go back to the last checkpoint. The calls made since must then be made again."""
-        at, step = self.checkpoints[-1], len(self.checkpoints)
+        at, step = self.at, len(self.marks)
         del self.path[at.steps :], self.events[at.events :]
-        if self.calls:
-            self.owed = {slot: call for slot, call in self.calls.items() if call.place[0] == step}
+        self.owed = {slot: call for slot, call in self.calls.items() if call.place[0] == step}
         self.stop = None
-        return at
 
     def expect(self, call: Call) -> None:
         if self.owed and self.owed.pop(call.slot, None) is None:
@@ -147,18 +154,19 @@ class Record(Journal):
     def give(self, question: str, answer: Any) -> None:
         self.answers[question] = answer
 
-    def add_checkpoint(self, checkpoint: Checkpoint) -> None:
-        self.checkpoints.append(checkpoint)
+    def add_checkpoint(self, mark: Mark) -> None:
+        self.marks.append(mark)
 
-    def add_cast(self, cast: Mapping[str, Part]) -> None:
-        self.cast.update(cast)
+    def add_cast(self, models: Mapping[str, Model]) -> None:
+        for role, model in models.items():
+            self.cast[role] = model.name, model.can_write, model._traits.votes
 
     def was_told(self, question: str) -> bool:
         """Whether reviewers have been notified of it."""
         return question in self._told
 
     def add_told(self, question: str) -> None:
-        self._told.add(question)
+        self._told |= {question}
 
     def add_stop(self, stop: Stop) -> None:
         self.stop = stop
@@ -173,8 +181,9 @@ class Rerun(Record):
     def __init__(self, original: Record, checkpoints: int) -> None:
         super().__init__(original.setting)
         self.entries, self.seconds, self.calls = original.entries, original.seconds, original.calls
-        self.checkpoints = original.checkpoints[:checkpoints]
+        self.marks = original.marks[:checkpoints]
         self.path, self.events = original.path[:], original.events[:]
+        self.reopen()
 
     def expect(self, call: Call) -> None:
         super().expect(call)

@@ -9,12 +9,41 @@ from typing import Any
 
 _THOUGHTS = re.compile(r"\A.*</think>|<think>.*\Z", re.DOTALL)
 _FLAT_OBJECT = re.compile(r"\{[^{}]*\}")
+_AS_ASKED = re.compile(
+    r'\{"label": ?"([^"\\]*+)", ?"confidence": ?(0\.[0-9]++|1\.0)(?:, ?"reason": ?"([^"\\]*+)")?\}'
+).fullmatch
 _NO_LOGPROB = -9999
 _MOST_BRACES = 100
 
 
 class BadReply(Exception):
     """The reply cannot be used. The message tells the model why."""
+
+
+def verdict_in(text: str, labels: Collection[str]) -> tuple[str, float | None, bool, str]:
+    """The label, the confidence, whether that was a percentage, and the reason."""
+    # Nearly all replies are exactly as asked, and this reads them in a quarter of the time.
+    if found := _AS_ASKED(text):
+        name, confidence, reason = found.groups("")
+        if name in labels:
+            return name, float(confidence), False, reason
+    text = text if text.startswith("{") else without_thoughts(text)
+    answers = [fields for fields in json_objects(text) if "label" in fields]
+    if not answers:
+        if listed_label(text, labels) is None:
+            raise BadReply('it holds no JSON object with a "label"')
+        answers = [{"label": text}]
+    first = answers[0]
+    label = listed_label(first["label"], labels)
+    stated = stated_confidence(first.get("confidence"))
+    for other in answers[1:]:
+        if listed_label(other["label"], labels) != label:
+            raise BadReply("it gives more than one label")
+        if stated_confidence(other.get("confidence")) != stated:
+            stated = None, False
+    if label is None:
+        raise BadReply(f"{first['label']!r:.60} is not one of the labels")
+    return label, *stated, str(answers[-1].get("reason") or "")
 
 
 def without_thoughts(text: str) -> str:
@@ -66,8 +95,6 @@ def _repaired(text: str, fold: bool) -> dict[str, Any] | None:
 
 def listed_label(value: object, labels: Collection[str]) -> str | None:
     """The label that `value` spells, forgiving only case and outer spaces."""
-    if type(value) is str and value in labels:
-        return value
     if isinstance(value, int) and not isinstance(value, bool):
         value = str(value)
     if not isinstance(value, str):

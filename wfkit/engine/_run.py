@@ -1,16 +1,32 @@
 """What a run leaves behind."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal
 
 from wfkit._errors import printable
-from wfkit.engine._record import Record, Stop
-from wfkit.engine._trace import Event, describe, node_states
+from wfkit.engine._record import Record
+from wfkit.engine._trace import Entry, Event, describe, node_states
 from wfkit.engine._world import Question
 
 Status = Literal["completed", "waiting", "failed", "max_steps", "paused", "running", "interrupted"]
 FINAL = ("completed", "failed", "max_steps")
+_named = partial(tuple.__new__, Event)
+
+
+class _Events:
+    """A run's trace is recorded whole, but made into `Event`s only when it is first read."""
+
+    def __set__(self, run: "Run", entries: Sequence[Entry]) -> None:
+        run._entries, run._named = entries, None
+
+    def __get__(self, run: "Run | None", owner: object) -> tuple[Event, ...]:
+        if run is None:  # The dataclass asks for a default.
+            raise AttributeError("events")
+        if run._named is None:
+            run._named = tuple(map(_named, run._entries))
+        return run._named
 
 
 @dataclass(repr=False, eq=False)
@@ -21,7 +37,7 @@ class Run:
     status: Status
     path: list[str]
     state: Mapping[str, Any]
-    events: tuple[Event, ...]
+    events: _Events = _Events()
     error: str | None = None
     """Why the run failed or hit the step limit."""
     exception: Exception | None = None
@@ -33,10 +49,14 @@ class Run:
     _names: tuple[str, ...] = ()
     _record: Record | None = None
 
+    if TYPE_CHECKING:
+        _entries: Sequence[Entry] = ()
+        _named: tuple[Event, ...] | None = None
+
     @property
     def nodes(self) -> dict[str, str]:
         """Each node as "pending", "running", "succeeded", "failed" or "skipped"."""
-        states = node_states(self._names, self.events, self.status in FINAL)
+        states = node_states(self._names, self._entries, self.status in FINAL)
         return states | dict.fromkeys(self.next if self.status == "running" else (), "running")
 
     @property
@@ -70,19 +90,27 @@ class Run:
         return trace_html(self._headline(), rows)
 
 
-def run_of(record: Record, stop: Stop, cause: Exception | None = None, keep: bool = True) -> Run:
+def run_of(
+    record: Record,
+    status: Status,
+    state: Mapping[str, Any],
+    questions: tuple[Question, ...] = (),
+    cause: Exception | None = None,
+    keep: bool = True,
+) -> Run:
     """With `keep`, the run can be resumed, forked and replayed."""
-    at, setting = record.checkpoints[-1], record.setting
+    todo, _, _, _, _, _, _, _, _, ending, _ = record.marks[-1]
+    setting = record.setting
     return Run(
         setting.id,
-        stop.status,
-        record.path[:],
-        stop.state,
-        tuple(record.events),
-        at.ending and at.ending[1],
+        status,
+        record.path.copy(),
+        state,
+        record.events.copy(),
+        ending and ending[1],
         cause,
-        stop.questions,
-        at.todo,
+        questions,
+        todo,
         setting.nodes,
         record if keep else None,
     )

@@ -6,7 +6,7 @@ from time import perf_counter
 from typing import Any
 
 from wfkit._errors import InputError, listing, suggestion
-from wfkit.engine._trace import Event, Trace, new
+from wfkit.engine._trace import Trace
 
 _NOTHING = ()
 _CONTAINERS = (dict, list, set)
@@ -41,7 +41,7 @@ def same(a: Any, b: Any) -> bool:
 class State(MutableMapping[str, Any]):
     """A dict that records each write with its node, old value and new value."""
 
-    __slots__ = ("_copied", "_recorded", "_trace", "_values", "_writable", "_written")
+    __slots__ = ("_copied", "_dropped", "_recorded", "_trace", "_values", "_writable")
 
     def __init__(self, recorded: dict[str, Any], trace: Trace) -> None:
         self._copied = not SCALARS.issuperset(map(type, recorded.values()))
@@ -51,7 +51,8 @@ class State(MutableMapping[str, Any]):
         """Copies that no node can reach, so checkpoints and events may share them."""
         self._trace = trace
         self._writable: frozenset[str] | None = None
-        self._written: dict[str, None] = {}
+        self._dropped = 0
+        """How many of the trace's events came before a node's writes were given up."""
 
     def __getitem__(self, key: str) -> Any:
         return self._values[key]
@@ -70,13 +71,14 @@ class State(MutableMapping[str, Any]):
         if type(value) not in SCALARS:
             kept, self._copied = snapshot(value), True
         data = {"key": key, "old": self._recorded.get(key), "new": kept}
-        trace.events.append(new(Event, ("write", trace.node, perf_counter() - trace.start, data)))
-        self._recorded[key], self._values[key], self._written[key] = kept, value, None
+        trace.events.append(("write", trace.node, perf_counter() - trace.start, data))
+        self._recorded[key], self._values[key] = kept, value
 
     def update(self, other: Any = _NOTHING, /, **values: Any) -> None:
-        write = self.__setitem__
-        for key, value in (values if other is _NOTHING else dict(other, **values)).items():
-            write(key, value)
+        if other is not _NOTHING:
+            values = other if type(other) is dict and not values else dict(other, **values)
+        for key in values:
+            self.__setitem__(key, values[key])
 
     def __delitem__(self, key: str) -> None:
         if key not in self._values:
@@ -109,6 +111,15 @@ class State(MutableMapping[str, Any]):
             if key not in self._values or not same(self._values[key], value):
                 self[key] = snapshot(value)
 
+    def _revert(self, earlier: Mapping[str, Any]) -> None:
+        self._become(earlier)
+        self._dropped = len(self._trace.events)
+
+    def _written(self) -> dict[str, None]:
+        """The keys that a branch has written."""
+        events = self._trace.events[self._dropped :]
+        return {data["key"]: None for kind, _, _, data in events if kind == "write"}
+
     def _branch(self) -> "State":
         twin = State(self._recorded, self._trace.branch())
         twin._writable = self._writable
@@ -116,7 +127,7 @@ class State(MutableMapping[str, Any]):
 
     def _adopt(self, key: str, branch: "State") -> None:
         """Take over a branch's write, which its own trace has recorded."""
-        self._written[key], self._copied = None, self._copied or branch._copied
+        self._copied |= branch._copied
         for mine, its in ((self._values, branch._values), (self._recorded, branch._recorded)):
             if key in its:
                 mine[key] = its[key]

@@ -14,6 +14,9 @@ class Event(NamedTuple):
     data: Mapping[str, Any]
 
 
+Entry = tuple[str, str, float, Mapping[str, Any]]
+"""An event as it is recorded. A plain tuple takes a fifth of the time of a named one."""
+
 new = tuple.__new__
 """Makes a named tuple of all its fields, twice as fast as calling its class."""
 
@@ -21,10 +24,10 @@ new = tuple.__new__
 class Trace:
     __slots__ = ("events", "node", "start")
 
-    def __init__(self, events: list[Event]) -> None:
+    def __init__(self, events: list[Entry]) -> None:
         self.events = events
         self.node = ""
-        self.start = perf_counter() - (events[-1].time if events else 0.0)
+        self.start = perf_counter() - (events[-1][2] if events else 0.0)
 
     def branch(self) -> "Trace":
         twin = Trace([])
@@ -32,14 +35,14 @@ class Trace:
         return twin
 
     def add(self, kind: str, **data: Any) -> None:
-        self.events.append(new(Event, (kind, self.node, perf_counter() - self.start, data)))
+        self.events.append((kind, self.node, perf_counter() - self.start, data))
 
     def put(self, kind: str, data: Mapping[str, Any]) -> None:
         """As `add`, for the events of every run: a dict is built faster than keywords are."""
-        self.events.append(new(Event, (kind, self.node, perf_counter() - self.start, data)))
+        self.events.append((kind, self.node, perf_counter() - self.start, data))
 
 
-def node_states(names: Iterable[str], events: Iterable[Event], ended: bool) -> dict[str, str]:
+def node_states(names: Iterable[str], events: Iterable[Entry], ended: bool) -> dict[str, str]:
     """Each node as pending, running, succeeded, failed or skipped, by its latest execution."""
     states = dict.fromkeys(names, "skipped" if ended else "pending")
     for kind, node, _, _ in events:

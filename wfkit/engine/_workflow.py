@@ -15,7 +15,7 @@ from wfkit.engine._graph import END, Graph, Node
 from wfkit.engine._hooks import Hook
 from wfkit.engine._live import StorePath
 from wfkit.engine._policy import Policy, first_requests
-from wfkit.engine._record import Setting, first_checkpoint
+from wfkit.engine._record import Record, Setting, first_checkpoint
 from wfkit.engine._run import Run
 from wfkit.engine._signals import Halt
 from wfkit.engine._state import snapshot
@@ -155,8 +155,11 @@ class Workflow:
         setting = new(Setting, (_id(run_id), self.name, graph.names, values, ticket, live))
         first = first_checkpoint(graph.start, state)
         try:
-            with _live.created(setting, store, params or ()) as record:
-                went = _live.go(self, record, models, reviewer, steps, first)
+            if store is None:
+                went = _live.start(self, record := Record(setting), first, models, reviewer, steps)
+            else:
+                with _live.created(setting, store, params or ()) as record:
+                    went = _live.start(self, record, first, models, reviewer, steps)
         except Halt as halt:
             raise halt.error from None
         return _live.announced(self, record, went) if went.questions else went
@@ -188,7 +191,7 @@ class Workflow:
                 _live.step_in(record, edit, again)
             if answer is not None:
                 _live.give_answer(record, answer, question)
-            went = _live.go(self, record, models or _live.absent_models(record), reviewer, steps)
+            went = _live.go_on(self, record, models or _live.absent_models(record), reviewer, steps)
         return _live.announced(self, record, went)
 
     def fork(
@@ -221,7 +224,7 @@ class Workflow:
             models = by_role(llm) or _live.absent_models(parent)
             with _live.created(setting, parent.store, params or ()) as record:
                 _live.begin_fork(record, parent, point, edit)
-                went = _live.go(self, record, models, reviewer, steps)
+                went = _live.go_on(self, record, models, reviewer, steps)
         return _live.announced(self, record, went)
 
     def replay(self, run: str | Run, store: StorePath = None) -> Run:
@@ -274,7 +277,8 @@ class Workflow:
         return Diagram(graph.links(), END, traffic, caption, remarks)
 
     def _check_call(self, steps: int | None) -> None:
-        self.validate()
+        self._check_settings()
+        self._graph  # noqa: B018
         if steps is not None:
             check_number("steps", steps, whole=True, zero=True)
 

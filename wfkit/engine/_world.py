@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import copy_context
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from wfkit._errors import InputError
@@ -53,7 +54,8 @@ def in_turn(jobs: Jobs) -> None:
         job()
 
 
-class World(NamedTuple):
+@dataclass(slots=True)
+class World:
     models: Mapping[str, Model]
     reviewer: Reviewer | None
     journal: Journal
@@ -71,8 +73,8 @@ class World(NamedTuple):
 
 
 def by_role(llm: Models) -> dict[str, Model]:
-    if isinstance(llm, Model):
-        return {"default": llm}
+    if Model in type(llm).__mro__:  # A third of the time of `isinstance`, on an abstract class.
+        return {"default": llm}  # type: ignore[dict-item]
     models = {} if llm is None else dict(llm) if isinstance(llm, Mapping) else {"default": llm}
     for model in models.values():
         if not isinstance(model, Model):

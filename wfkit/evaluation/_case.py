@@ -132,12 +132,10 @@ class Case:
                 inspected.update(stage.inspect(self.script.ticket, run, place))
 
         journal, is_scripted = self.journal, not self.script.is_empty
-        world = World(
-            stage.models, self.review, journal, self.ticket, stage.clock, recorded_time=True
-        )
+        world = World(stage.models, self.review, journal, self.ticket, stage.clock, False, True)
         if is_scripted:
             play = Performance(self.script, self.review, stage.clock)
-            world = world._replace(reviewer=play.answer, before_tool=play.before_tool, clock=play)
+            world.reviewer, world.before_tool, world.clock = play.answer, play.before_tool, play
         try:
             run = execute(stage.flow, self.state, point, world, self.ticket.id, look)
         finally:

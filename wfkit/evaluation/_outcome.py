@@ -2,22 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import fields
-from functools import partial
 from math import nan
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 from wfkit.engine._run import Run
-from wfkit.engine._trace import Event
 from wfkit.evaluation._box import Box, box_of, is_number
 from wfkit.evaluation._shelf import Shelf
 
 Inspected = Mapping[str, tuple[object, Any]]
 """By name, each scorer that looked at the run's world, and what it gave."""
 
-_RUN_FIELDS = [field.name for field in fields(Run)]
-_EVENTS, _run_fields = _RUN_FIELDS.index("events"), attrgetter(*_RUN_FIELDS)
-_event = partial(tuple.__new__, Event)
+_run_fields = attrgetter(*(f.name.replace("events", "_entries") for f in fields(Run)))
 
 
 class Outcome(NamedTuple):
@@ -58,15 +54,11 @@ class Outcome(NamedTuple):
         if isinstance(self.source, Run):
             return self.source
         assert self.source
-        values = self.source.get(self.place)
-        values[_EVENTS] = tuple(map(_event, values[_EVENTS]))
-        return Run(*values)
+        return Run(*self.source.get(self.place))
 
     def shelved(self, shelf: Shelf) -> "Outcome":
         """With its run on the shelf. It has no `source` until a ledger takes it."""
-        values = list(_run_fields(self.source))
-        values[_EVENTS] = tuple(map(tuple, values[_EVENTS]))
-        return tuple.__new__(Outcome, (None, shelf.put(values), *self[2:]))
+        return tuple.__new__(Outcome, (None, shelf.put(_run_fields(self.source)), *self[2:]))
 
 
 def read_outcome(row: int, run: Run, inspected: Inspected | None = None) -> Outcome:
@@ -78,7 +70,7 @@ def read_outcome(row: int, run: Run, inspected: Inspected | None = None) -> Outc
     opinion: dict[str, Any] = {}
     last: dict[str, Any] = {}
     edges, gates, scores, pins = [], [], [], {}
-    for kind, node, _, data in run.events:
+    for kind, node, _, data in run._entries:
         if kind == "write":
             key = data["key"]
             if key in ("label", "confidence", "route"):

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from wfkit._errors import BadSetUp, ModelError
 from wfkit.models._clock import CLOCK, Clock
+from wfkit.models._frozen import quickly
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -103,6 +104,9 @@ class Reply:
     def message(self) -> dict[str, Any]:
         """The assistant's message, whole. Append this to a conversation that goes on."""
         return deepcopy(dict(self._message or {"role": "assistant", "content": self.text}))
+
+
+new_request, new_reply = quickly(Request), quickly(Reply)
 
 
 class Traits(NamedTuple):
@@ -227,7 +231,7 @@ class Classifier(Model):
         label, confidence, reason, shortened = self._pick(request._choice, request._ticket)
         if label is None:
             return Reply(reason, "refusal", cost=0.0, _sent=0)
-        return Reply(
+        return new_reply(
             verdict(label, confidence, reason), cost=0.0, _sent=0, _note=SHORTENED * shortened
         )
 

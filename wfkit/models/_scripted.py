@@ -8,7 +8,7 @@ from typing import Self
 
 from wfkit._errors import InputError
 from wfkit.models._actions import as_json_actions
-from wfkit.models._protocol import Model, Reply, Request, Traits
+from wfkit.models._protocol import Model, Reply, Request, Traits, new_reply
 from wfkit.models._tokens import prompt_text
 
 _Line = str | Mapping[str, object] | Reply | Exception
@@ -30,7 +30,7 @@ class FunctionLLM(Model):
             raise InputError(
                 f"{self.name} returned {type(text).__name__}, not text. Use json.dumps for JSON."
             )
-        return Reply(text, cost=self._price, seconds=perf_counter() - start)
+        return new_reply(text, cost=self._price, seconds=perf_counter() - start)
 
     def _cost_of(self, input_tokens: int, output_tokens: int, cached_tokens: int) -> float | None:
         return self._price

@@ -14,14 +14,14 @@ from pydantic_core import PydanticSerializationError, to_json
 
 from wfkit._errors import InputError, listing, suggestion
 from wfkit.engine._journal import Call
-from wfkit.engine._record import Checkpoint, Effect, Part, Record, Setting, Stop
+from wfkit.engine._record import Checkpoint, Effect, Mark, Record, Setting, Stop
 from wfkit.engine._signals import Halt
 from wfkit.engine._state import SCALARS
-from wfkit.engine._trace import Event
+from wfkit.engine._trace import new
 from wfkit.engine._values import Unstorable, by_type, decode, encode
 from wfkit.engine._world import Question
 from wfkit.engine.store._file import File, open_file, timestamp
-from wfkit.models._protocol import TicketRef
+from wfkit.models._protocol import Model, TicketRef
 
 _ADVICE = "which cannot be stored. Use JSON values, dates, dataclasses or pydantic models."
 _NO_CHECKPOINT = Checkpoint((), {})
@@ -65,8 +65,8 @@ class StoredRecord(Record):
         self._write("result", {"call": _call(call), "result": stored, "seconds": seconds})
         super().finish(call, result, seconds)
 
-    def add_checkpoint(self, checkpoint: Checkpoint) -> None:
-        last = self._last()
+    def add_checkpoint(self, mark: Mark) -> None:
+        checkpoint, last = new(Checkpoint, mark), self._last()
         body = self._since(last)
         # Fields at their defaults are left out.
         body.update(compress(zip(Checkpoint._fields, checkpoint, strict=True), checkpoint))
@@ -84,9 +84,11 @@ class StoredRecord(Record):
             self._note("checkpoint", body)
         super().add_checkpoint(checkpoint)
 
-    def add_cast(self, cast: Mapping[str, Part]) -> None:
-        self._note("cast", {"cast": encode({role: list(part) for role, part in cast.items()})})
-        super().add_cast(cast)
+    def add_cast(self, models: Mapping[str, Model]) -> None:
+        before = self.cast.copy()
+        super().add_cast(models)
+        if self.cast != before:
+            self._note("cast", {"cast": encode({role: [*self.cast[role]] for role in models})})
 
     def was_told(self, question: str) -> bool:
         query = "SELECT 1 FROM told WHERE run = ? AND question = ?"
@@ -108,7 +110,7 @@ class StoredRecord(Record):
         super().add_stop(stop)
 
     def _last(self) -> Checkpoint:
-        return self.checkpoints[-1] if self.checkpoints else _NO_CHECKPOINT
+        return self.at if self.marks else _NO_CHECKPOINT
 
     def _since(self, last: Checkpoint) -> dict[str, Any]:
         events = [
@@ -182,24 +184,26 @@ class StoredRecord(Record):
             case "result":
                 Record.finish(self, _read_call(body["call"]), body["result"], body["seconds"])
             case "cast":
-                self.cast.update({role: Part(*part) for role, part in body["cast"].items()})
+                self.cast.update({role: tuple(part) for role, part in body["cast"].items()})
             case "answer" if body["answer"] is None:
                 self.answers.pop(body["question"], None)
             case "answer":
                 self.answers[body["question"]] = body["answer"]
             case "checkpoint":
                 self._read_trace(body)
-                self.checkpoints.append(_read_checkpoint(body, self._last()))
+                self.marks.append(_read_checkpoint(body, self._last()))
             case "stop":
                 self._read_trace(body)
                 questions = tuple(Question(**fields) for fields in body.get("questions", ()))
-                state = body.get("state", self.checkpoints[-1].state)
+                state = body.get("state", self.at.state)
                 Record.add_stop(self, Stop(body["status"], state, questions))
 
     def _read_trace(self, body: dict[str, Any]) -> None:
         last = self._last()
         self.path[last.steps :] = body.pop("path")
-        self.events[last.events :] = [Event(*event) for event in body.pop("trace")]
+        self.events[last.events :] = [
+            (kind, node, time, data) for kind, node, time, data in body.pop("trace")
+        ]
 
 
 def _dump(body: object) -> str:
@@ -323,7 +327,7 @@ def read(file: File, run_id: str) -> StoredRecord:
         record = StoredRecord(file, Setting(**start), rows[0][0])
         for kind, body in changes:
             record._read(kind, body)
-        at = record.checkpoints[-1]
+        at = record.at
     except (ValueError, KeyError, TypeError, IndexError, AttributeError) as error:
         raise InputError(f'Run "{run_id}" in {file.path} is damaged ({error!r:.100}).') from None
     if record.stop is None:
