@@ -104,7 +104,7 @@ def _settled(lane: Lane, tool: Tool, arguments: dict[str, Any], acts: bool) -> A
     def happened(result: Any, known: bool = True) -> Any:
         if tool.effects:
             node, undoable = lane.trace.node, tool._undo is not None
-            lane.effects.append(
+            lane.add_effect(
                 Effect(first, tool.name, node, result, known, undoable, tool._home, tool)
             )
         return result
@@ -132,7 +132,7 @@ def _turn(call: Call, turn: int) -> Call:
 
 
 def _idempotency_key(lane: Lane, call: Call) -> str:
-    setting = lane.scene.setting
+    setting = lane.scene.record.setting
     return key_of(setting.workflow, setting.id, call.slot)
 
 
@@ -220,7 +220,7 @@ def _undo(
     if not effect.undoable:
         trace(error="It has no undo.")
         return None
-    first = Call((key_of("undo", effect.call.slot), 0), lane.place, f"The undo of {effect.name}")
+    first = Call((key_of("undo", effect.call.slot), 0), lane.place(), f"The undo of {effect.name}")
     call, failure = _turn(first, turn), None
     try:
         tool = tool_of(effect)

@@ -18,7 +18,7 @@ from wfkit.engine._repair import Attempt, Checked, Checks, Rule, repair
 from wfkit.engine._state import Params, snapshot
 from wfkit.engine._thresholds import threshold_for
 from wfkit.engine._tools import Tool
-from wfkit.engine._trace import Entry, new
+from wfkit.engine._trace import new
 from wfkit.engine._world import Models, Question, World, by_role
 from wfkit.models._protocol import Choice, Origin, Reply, new_request
 from wfkit.models._tokens import prompt_text
@@ -26,6 +26,7 @@ from wfkit.models._tokens import prompt_text
 __all__ = ["Context", "Models", "Question", "World", "by_role", "request_key", "run_in"]
 
 _T = TypeVar("_T")
+_UNPLACED = Question("", None, "", {})[2:]
 
 
 def run_in(fn: Callable[["Context"], Any], ctx: "Context") -> Any:
@@ -34,10 +35,11 @@ def run_in(fn: Callable[["Context"], Any], ctx: "Context") -> Any:
         returned = fn(ctx)
         return returned if returned is None or type(returned) is str else awaited(returned)
     finally:
-        if ctx._state._copied:
-            ctx._state._record_changes_in_place()
-        if ctx.state is not ctx._state:
-            ctx.state = ctx._state
+        state = ctx._state
+        if state._copied:
+            state._record_changes_in_place()
+        if ctx.state is not state:
+            ctx.state = state
             raise AttributeError("ctx.state cannot be replaced. Use ctx.state.update(...).")
 
 
@@ -57,24 +59,23 @@ def request_key(
 class Context:
     """What a node is given: `state`, `params`, and the calls below. All of it is traced."""
 
-    def __init__(self, lane: Lane, history: Sequence[Entry]) -> None:
+    def __init__(self, lane: Lane) -> None:
         self._lane, self._state, self._trace = lane, lane.state, lane.trace
-        self._world, self._history = lane.scene.world, history
+        self._world = lane.scene.world
         self.state: MutableMapping[str, Any] = lane.state
         """This run's own state."""
 
     @property
     def params(self) -> Mapping[str, Any]:
         """The parameters. For a threshold prefer `passes`, which sweeps with far fewer runs."""
-        return Params(self._lane.scene.setting.params, self._trace)
+        return Params(self._lane.scene.record.setting.params, self._trace)
 
     @property
     def errors(self) -> dict[str, str]:
         """The latest error of each node that was skipped or took its fallback edge."""
+        events = self._lane.scene.record.events
         return {
-            node: data["message"]
-            for kind, node, _, data in self._history
-            if kind in ("error", "skip")
+            node: data["message"] for kind, node, _, data in events if kind in ("error", "skip")
         }
 
     def passes(
@@ -87,7 +88,7 @@ class Context:
         """
         label = self._state.get("label") if label is None else label
         label = None if label is None else str(label)
-        threshold = threshold_for(self._lane.scene.setting.params.get(name), label)
+        threshold = threshold_for(self._lane.scene.record.setting.params.get(name), label)
         if threshold is None:
             # Read through `params`, so that a sweep ties this failure to this value alone.
             raise InputError(
@@ -211,7 +212,7 @@ class Context:
         """
 
         def run(branch: Callable[[Context], _T], lane: Lane) -> _T:
-            result: _T = run_in(branch, Context(lane, self._history))
+            result: _T = run_in(branch, Context(lane))
             return result
 
         jobs = {f"Branch {n}": partial(run, branch) for n, branch in enumerate(branches, 1)}
@@ -225,7 +226,7 @@ class Context:
         # A set has another order in the process that resumes the run.
         about = question, choices and sorted(map(str, choices))
         try:
-            answer = ask(self._lane, Question(question, choices, "", {}), about)
+            answer = ask(self._lane, new(Question, (question, choices, *_UNPLACED)), about)
         finally:
             self._trace.add("human", question=question, options=choices, answer=snapshot(answer))
         return answer
@@ -275,7 +276,7 @@ class Context:
             messages, schema, repeat, choice, world.ticket, origin, world.clock, tools=tools
         )
         send = partial(model.complete, request)
-        if lane.watch:
+        if lane.scene.watch:
             send = partial(lane.watched, "llm", model.name, send, messages=messages, role=role)
         name, labels = model.name, choice and [*choice.labels]
         try:

@@ -25,15 +25,10 @@ class Node:
     optional: bool = False
     on_error: str | None = None
 
-    def exit_for(self, returned: object) -> str:
-        """The declared exit that the node's return value names."""
-        if returned is None and len(self.exits) == 1:
-            return self.exits[0]
-        if isinstance(returned, str) and returned in self.exits:
-            return returned
+    def undeclared(self, returned: object) -> UndeclaredExit:
         exits = listing("wk.END" if name == END else name for name in self.exits)
         hint = " To change the state, write to ctx.state." * isinstance(returned, Mapping)
-        raise UndeclaredExit(
+        return UndeclaredExit(
             f"It returned {returned!r:.80}, which is not among its exits: {exits}.{hint}"
         )
 
@@ -48,6 +43,10 @@ class Way:
     """The data of its "exit" events, which all runs share."""
     ready: tuple[str, ...] | None
     """The next step after this node alone, or None if that depends on a join."""
+
+
+Station = tuple[Callable[[Any], object], frozenset[str] | None, Mapping[object, Way]]
+"""A node's function, the keys that it may write, and its ways by what it returns."""
 
 
 class Graph:
@@ -68,14 +67,14 @@ class Graph:
         return exits
 
     @cached_property
-    def ways(self) -> dict[str, dict[str | None, Way]]:
-        """By node and by what it returns."""
-        ways: dict[str, dict[str | None, Way]] = {}
+    def stations(self) -> dict[str, Station]:
+        stations: dict[str, Station] = {}
         for name, node in self.nodes.items():
-            ways[name] = {x: self.way(name, self.targets(name, x)) for x in node.exits}
+            ways: dict[object, Way] = {x: self.way(name, self.targets(name, x)) for x in node.exits}
             if len(node.exits) == 1:
-                ways[name][None] = ways[name][node.exits[0]]
-        return ways
+                ways[None] = ways[node.exits[0]]
+            stations[name] = node.fn, node.writes, ways
+        return stations
 
     def way(self, source: str, targets: tuple[str, ...]) -> Way:
         way = Way(source, targets, tuple({"to": target} for target in targets), None)

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from threading import Lock
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from wfkit._errors import InputError
 from wfkit.engine._journal import Call, Journal, key_of
-from wfkit.engine._record import Effect, Setting
+from wfkit.engine._record import Effect, Record
 from wfkit.engine._signals import Overdue, Waiting
 from wfkit.engine._state import State
 from wfkit.engine._trace import Entry, new
@@ -24,36 +23,48 @@ _T = TypeVar("_T")
 _counting = Lock()
 
 
-@dataclass(slots=True)
 class Scene:
     """What the lanes of a run share."""
 
-    setting: Setting
-    world: World
-    deadline: float | None
-    began: float
-    """The clock's reading when this process took the run up."""
-    place: Any
-    """What tools get as `world`."""
-    sandbox: Journal | None
+    sandbox: Journal | None = None
     """If `place` is a throwaway, the journal of the calls on it, which no other run may share."""
-    guarded: set[str]
-    """The roles that the run has asked `can_write` about."""
+    watch: Watch | None = None
+
+    def __init__(self, record: Record, world: World, deadline: float | None, place: Any) -> None:
+        self.record, self.world, self.deadline = record, world, deadline
+        self.place = place
+        """What tools get as `world`."""
+        self.guarded: set[str] = set()
+        """The roles that the run has asked `can_write` about."""
 
 
 class Lane:
-    def __init__(self, scene: Scene, state: State, watch: Watch | None) -> None:
-        self.scene, self.state, self.trace, self.watch = scene, state, state._trace, watch
-        self.place: tuple[int, ...] = ()
-        self.used: dict[str, int] = {}
-        self.effects: list[Effect] = []
-        self.abandoned: list[Effect] = []
+    """Checkpoints share `used` and `effects`, so these are replaced and never changed."""
+
+    _branches: Sequence[Lane] = ()
+    _parent: tuple[Lane, int, int] | None = None
+    _way: tuple[int, ...] = ()
+    _forked = 0, 0
+    """The step in which it last branched, and how often it did in that step."""
+
+    def __init__(
+        self,
+        scene: Scene,
+        state: State,
+        used: Mapping[str, int],
+        effects: tuple[Effect, ...],
+        spent: float,
+    ) -> None:
+        self.scene, self.state, self.trace = scene, state, state._trace
+        self.used, self.effects = used, effects
+        self.abandoned: tuple[Effect, ...] = ()
         """The effects of nodes that failed while the run goes on."""
-        self.spent = self.excused = 0.0
+        self._now = None if scene.world.recorded_time else scene.world.clock.now
+        self.spent, self.excused = spent, self._now() if self._now else 0.0
         """Seconds that count although the clock did not see them, and the other way round."""
-        self.forks = 0
-        self._branches: list[Lane] = []
-        self._parent: tuple[Lane, int, int] | None = None
+
+    def place(self) -> tuple[int, ...]:
+        return (len(self.scene.record.marks),) + self._way  # noqa: RUF005
 
     def call(self, label: str, key: str) -> Call:
         """The next call with this key."""
@@ -61,9 +72,13 @@ class Lane:
             raise InputError("A parallel branch must use the ctx that it is given.")
         with _counting:
             turn = self.used.get(key, 0)
-            self.used[key] = turn + 1
+            self.used = {**self.used, key: turn + 1}
         repeat = turn if self._parent is None else self._repeat(key, turn)
-        return new(Call, ((key, repeat), self.place, label))
+        return new(Call, ((key, repeat), self.place(), label))
+
+    def add_effect(self, effect: Effect) -> None:
+        with _counting:
+            self.effects += (effect,)
 
     def _repeat(self, key: str, turn: int) -> int:
         """Branches are dealt numbers in turn, so that none depends on which thread came first."""
@@ -84,10 +99,10 @@ class Lane:
                 outcome: object = perform()
             except Exception as error:
                 outcome = error
-            seconds = max(0.0, world.clock.now() - start - (self.excused - excused))
+            seconds = world.clock.now() - start - (self.excused - excused)
             if world.recorded_time and isinstance(outcome, Reply):
                 seconds = outcome.seconds
-            journal.finish(call, outcome, seconds)
+            journal.finish(call, outcome, seconds if seconds > 0.0 else 0.0)
         if known or world.recorded_time:
             self.spent += journal.seconds.get(slot, 0.0)
         result: _T = journal.entries[slot]
@@ -99,13 +114,12 @@ class Lane:
         return self.recall(self.call(what, key_of(what)), reading)
 
     def watched(self, kind: str, name: str, work: Callable[[], _T], **data: Any) -> _T:
-        return self.watch.around(kind, name, self.state, work, data) if self.watch else work()
+        watch = self.scene.watch
+        return watch.around(kind, name, self.state, work, data) if watch else work()
 
     def elapsed(self) -> float:
-        world = self.scene.world
-        if world.recorded_time:
-            return self.spent
-        return self.spent + world.clock.now() - self.scene.began - self.excused
+        now = self._now
+        return self.spent if now is None else now() - self.excused + self.spent
 
     def keep_deadline(self, call: Call | None = None) -> None:
         """A call made before a crash is picked up in any case, since it may need undoing."""
@@ -121,7 +135,8 @@ class Lane:
     def branch(self, jobs: Mapping[str, Callable[[Lane], _T]]) -> list[_T]:
         """Do the jobs at once, each on its own copy of the state. All end before any is judged."""
         self.state._record_changes_in_place()
-        self.forks += 1
+        step, (last, forks) = self.place()[0], self._forked
+        self._forked = step, forks + 1 if step == last else 1
         lanes = [self._new_branch(index, len(jobs)) for index in range(len(jobs))]
         results: list[Any] = [None] * len(jobs)
         raised: dict[int, BaseException] = {}
@@ -136,20 +151,21 @@ class Lane:
         try:
             self.scene.world.side_by_side([partial(attempt, *j) for j in enumerate(jobs.values())])
         finally:
-            self._branches = []
+            self._branches = ()
         conflict = self._join(dict(zip(jobs, lanes, strict=True)))
         if errors := [raised[index] for index in sorted(raised)] + conflict:
             raise _foremost(errors)
         return results
 
     def _new_branch(self, index: int, width: int) -> Lane:
-        lane = Lane(self.scene, self.state._branch(), self.watch)
-        lane.place, lane._parent = (*self.place, self.forks, index), (self, index, width)
-        lane.spent, lane.excused = self.spent, self.excused
+        lane = Lane(self.scene, self.state._branch(), {}, (), self.spent)
+        lane._way, lane._parent = (*self._way, self._forked[1], index), (self, index, width)
+        lane.excused = self.excused
         return lane
 
     def _join(self, lanes: Mapping[str, Lane]) -> list[InputError]:
-        before, writers, conflicts = dict(self.used), dict[str, str](), []
+        before, writers, conflicts = self.used, dict[str, str](), []
+        self.used = used = dict(before)
         for index, (name, lane) in enumerate(lanes.items()):
             self.trace.events += lane.trace.events
             self.effects += lane.effects
@@ -157,7 +173,7 @@ class Lane:
             self.spent, self.excused = max(self.spent, lane.spent), max(self.excused, lane.excused)
             for key, turns in lane.used.items():
                 reached = before.get(key, 0) + index + len(lanes) * (turns - 1) + 1
-                self.used[key] = max(self.used.get(key, 0), reached)
+                used[key] = max(used.get(key, 0), reached)
             for key in lane.state._written():
                 if (first := writers.setdefault(key, name)) != name:
                     conflicts.append(

@@ -23,7 +23,7 @@ from wfkit.engine._state import State, snapshot
 from wfkit.engine._tools import CALLER, Caller, Tool
 from wfkit.engine._trace import Trace, new, node_states
 from wfkit.engine._values import Unstorable, find
-from wfkit.engine._world import World
+from wfkit.engine._world import Question, World
 
 if TYPE_CHECKING:
     from wfkit.engine._workflow import Workflow
@@ -62,7 +62,7 @@ _ENTERED: Mapping[str, Any] = {}
 class Runner:
     """Takes a record on from its last checkpoint, after which it holds nothing but calls."""
 
-    __slots__ = ("_cause", "_ctx", "_flow", "_graph", "_lane", "_record")
+    __slots__ = ("_cause", "_flow", "_graph", "_hooked", "_lane", "_record")
 
     def __init__(
         self,
@@ -72,38 +72,36 @@ class Runner:
         sandbox: tuple[Any, Journal] | None = None,
     ) -> None:
         self._flow, self._graph, self._record = flow, flow._graph, record
-        _, state, _, _, elapsed, used, _, effects, _, _, _ = record.marks[-1]
         self._cause: Exception | None = None
-        deadline = None if type(record) is Rerun else flow.deadline
-        place, own = sandbox or (flow.world, None)
-        scene = Scene(record.setting, world, deadline, world.clock.now(), place, own, set())
-        watch = Watch(world.hooks, record, self._node_states) if world.hooks else None
-        self._lane = lane = Lane(scene, State(state, Trace(record.events)), watch)
-        if used or effects or elapsed:
-            lane.used, lane.effects, lane.spent = {**used}, [*effects], elapsed
-        self._ctx = Context(lane, record.events)
+        scene = Scene(record, world, None if type(record) is Rerun else flow.deadline, flow.world)
+        if sandbox:
+            scene.place, scene.sandbox = sandbox
+        self._hooked = world.hooks
+        if world.hooks:
+            scene.watch = Watch(world.hooks, record, self._node_states)
+        _, state, _, _, elapsed, used, _, effects, _, _, _ = record.marks[-1]
+        self._lane = Lane(scene, State(state, Trace(record.events)), used, effects, elapsed)
 
     def run(self, steps: int | None) -> Run:
         """Until the end, a wait, or a pause after this many steps."""
         lane = self._lane
         token = CALLER.set(new(Caller, (lane.trace, self._record.setting.effects, False, False)))
         try:
-            if lane.watch:
+            if self._hooked:
                 return lane.watched("run", self._flow.name, partial(self._loop, steps))
             return self._loop(steps)
         finally:
             CALLER.reset(token)
 
     def _loop(self, steps: int | None) -> Run:
-        record, lane = self._record, self._lane
-        marks, once = record.marks, type(record) is Rerun
+        record = self._record
+        once = type(record) is Rerun
         try:
             while True:
-                todo, _, done, _, _, _, arrived, _, undo, ending, _ = marks[-1]
-                lane.place, lane.forks = (len(marks),), 0
+                todo, _, _, _, _, _, arrived, _, undo, ending, _ = record.marks[-1]
                 if undo:
-                    undo_all(lane, undo, self._tool_of)
-                    self._checkpoint(todo, arrived, ending)
+                    undo_all(self._lane, undo, self._tool_of)
+                    self._checkpoint(undo=(), imposed=False)
                 elif ending:
                     return self._stop(ending[0])
                 elif not todo:
@@ -111,42 +109,55 @@ class Runner:
                 elif steps == 0 or record.pause_wanted:
                     return self._stop("paused")
                 else:
-                    self._step(todo, arrived, done)
+                    self._advance(todo, arrived, once or steps is not None)
                     steps = steps and steps - 1
                 if once:
                     return self._stop("paused")
         except Waiting as waiting:
-            return self._stop("waiting", waiting)
+            return self._stop("waiting", waiting.questions)
 
-    def _step(self, todo: tuple[str, ...], arrived: Arrived, done: int) -> None:
-        flow, graph, record, lane = self._flow, self._graph, self._record, self._lane
-        if done + len(todo) > flow.max_steps:
-            limit = f'The limit of {flow.max_steps} steps came before "{todo[0]}".'
-            return self._fail("max_steps", limit)
-        try:
-            if flow.deadline is not None and not record.owed:
-                lane.keep_deadline()
-            record.path += todo
-            if len(todo) == 1:
-                way = self._visit(graph.nodes[todo[0]], lane)
-                ready = way.ready
-                if ready is None:
+    def _advance(self, todo: tuple[str, ...], arrived: Arrived, once: bool) -> None:
+        """Take one step, or as many as leave nothing else to do."""
+        graph, record, lane = self._graph, self._record, self._lane
+        most, deadline = self._flow.max_steps, lane.scene.deadline
+        path, events, state, ctx = record.path, record.events, lane.state._recorded, Context(lane)
+        done, ready = len(path), todo
+        while ready:
+            todo, width = ready, len(ready)
+            if (done := done + width) > most:
+                return self._fail(
+                    "max_steps", f'The limit of {most} steps came before "{todo[0]}".'
+                )
+            try:
+                if deadline is not None and not record.owed:
+                    lane.keep_deadline()
+                path += todo
+                if width > 1:
+                    ready, arrived = graph.next_step(self._visit_all(todo), arrived)
+                elif (way := self._visit(todo[0], ctx)).ready is None:
                     ready, arrived = graph.next_step([way], arrived)
-            else:
-                ready, arrived = graph.next_step(self._visit_all(todo), arrived)
-        except Overdue:
-            late = f'The deadline of {flow.deadline:g} s passed at "{todo[0]}".'
-            return self._fail("failed", late, imposed=True)
-        except Exception as error:
-            record.expect_no_more(f"a failure ({error})")
-            cause = error.__cause__ if isinstance(error, _NodeFailed) else error
-            return self._fail("failed", str(error), cause, traced=cause is not error)
-        if record.owed:
-            record.expect_no_more("the end of the node")
-        try:
-            self._checkpoint(ready, arrived)
-        except Unstorable as error:
-            self._blame(todo[0], error)
+                else:
+                    ready = way.ready
+            except Overdue:
+                late = f'The deadline of {deadline:g} s passed at "{todo[0]}".'
+                return self._fail("failed", late, imposed=True)
+            except Exception as error:
+                record.expect_no_more(f"a failure ({error})")
+                cause = error.__cause__ if isinstance(error, _NodeFailed) else error
+                return self._fail("failed", str(error), cause, traced=cause is not error)
+            if record.owed:
+                record.expect_no_more("the end of the node")
+            undo = lane.abandoned
+            try:
+                record.add_checkpoint(
+                    (ready, state.copy(), done, len(events), lane.elapsed(), lane.used, arrived,
+                     lane.effects, undo, None, False)
+                )  # fmt: skip
+            except Unstorable as error:
+                return self._blame(todo[0], error)
+            if undo or once or record.pause_wanted:
+                break
+        lane.abandoned = ()
         return None
 
     def _blame(self, node: str, error: Unstorable) -> None:
@@ -163,34 +174,36 @@ class Runner:
         self._fail("failed", message, error, traced=True, imposed=True)
 
     def _visit_all(self, names: tuple[str, ...]) -> list[Way]:
-        nodes = self._graph.nodes
-        return self._lane.branch({f'Node "{n}"': partial(self._visit, nodes[n]) for n in names})
+        def visit(name: str, lane: Lane) -> Way:
+            return self._visit(name, Context(lane))
 
-    def _visit(self, node: Node, lane: Lane) -> Way:
+        return self._lane.branch({f'Node "{name}"': partial(visit, name) for name in names})
+
+    def _visit(self, name: str, ctx: Context) -> Way:
         """Run one node, and return where it leads. Its events are made in place, for speed."""
-        trace, effects = lane.trace, len(lane.effects)
-        trace.node = name = node.name
-        lane.state._writable = node.writes
+        trace = ctx._trace
+        trace.node = name
+        fn, ctx._state._writable, ways = self._graph.stations[name]
         trace.events.append(("enter", name, perf_counter() - trace.start, _ENTERED))
         try:
-            ctx = self._ctx if lane is self._lane else Context(lane, self._record.events)
-            if lane.watch:
-                returned = lane.watched("node", name, partial(run_in, node.fn, ctx))
+            if self._hooked:
+                returned = ctx._lane.watched("node", name, partial(run_in, fn, ctx))
             else:
-                returned = run_in(node.fn, ctx)
-            ways = self._graph.ways[name]
-            way = ways.get(returned) if returned is None or type(returned) is str else None
-            way = way or ways[node.exit_for(returned)]
+                returned = run_in(fn, ctx)
+            try:
+                way = ways[returned]
+            except (KeyError, TypeError):
+                raise self._graph.nodes[name].undeclared(returned) from None
         except Overdue:
             trace.add("error", message="The deadline passed.")
             raise
         except Exception as error:
-            way = self._recover(node, lane, error, effects)
+            way = self._recover(self._graph.nodes[name], ctx._lane, error)
         for data in way.traced:
             trace.events.append(("exit", name, perf_counter() - trace.start, data))
         return way
 
-    def _recover(self, node: Node, lane: Lane, error: Exception, effects: int) -> Way:
+    def _recover(self, node: Node, lane: Lane, error: Exception) -> Way:
         """The way on after a node's error, with its writes and its later effects given up."""
         message = f'Node "{node.name}" failed. {explained(error)}'
         # A fallback is for the world's faults, and must not hide those of the workflow.
@@ -200,12 +213,14 @@ class Runner:
         lane.trace.add("skip" if handled and node.optional else "error", message=message)
         if not handled:
             raise _NodeFailed(message) from error
-        lane.state._revert(self._record.at.state)
-        lane.abandoned += lane.effects[effects:]
-        del lane.effects[effects:]
+        at = self._record.at
+        lane.state._revert(at.state)
+        earlier = len(at.effects) if lane is self._lane else 0
+        lane.abandoned += lane.effects[earlier:]
+        lane.effects = lane.effects[:earlier]
         if node.on_error:
             return self._graph.way(node.name, (node.on_error,))
-        return self._graph.ways[node.name][None]
+        return self._graph.way(node.name, self._graph.targets(node.name, *node.exits))
 
     def _fail(
         self,
@@ -221,36 +236,25 @@ class Runner:
         if not traced:
             lane.trace.node = ""
             lane.trace.add("error", message=message)
-        lane.effects, lane.abandoned = [], lane.effects + lane.abandoned
-        self._checkpoint((), (), (status, message), imposed)
+        undo, lane.effects, lane.abandoned = lane.effects + lane.abandoned, (), ()
+        self._checkpoint(todo=(), arrived=(), undo=undo, ending=(status, message), imposed=imposed)
 
-    def _checkpoint(
-        self,
-        todo: tuple[str, ...],
-        arrived: Arrived,
-        ending: tuple[Status, str] | None = None,
-        imposed: bool = False,
-    ) -> None:
+    def _checkpoint(self, **changes: Any) -> None:
+        """One that is not the end of a step."""
         record, lane = self._record, self._lane
-        mark = (
-            todo,
-            lane.state._recorded.copy(),
-            len(record.path),
-            len(record.events),
-            lane.elapsed(),
-            lane.used.copy(),
-            arrived,
-            tuple(lane.effects) if lane.effects else (),
-            tuple(lane.abandoned) if lane.abandoned else (),
-            ending,
-            imposed,
+        at = record.at._replace(
+            state=lane.state._recorded.copy(),
+            steps=len(record.path),
+            events=len(record.events),
+            elapsed=lane.elapsed(),
+            used=lane.used,
+            effects=lane.effects,
+            **changes,
         )
-        record.add_checkpoint(mark)
-        lane.abandoned.clear()
+        record.add_checkpoint(at)
 
-    def _stop(self, status: Status, waiting: Waiting | None = None) -> Run:
+    def _stop(self, status: Status, questions: tuple[Question, ...] = ()) -> Run:
         record, state = self._record, self._lane.state
-        questions = waiting.questions if waiting else ()
         record.add_stop(new(Stop, (status, state._recorded, questions)))
         resumable = self._lane.scene.world.journal is record
         return run_of(record, status, state._values, questions, self._cause, resumable)

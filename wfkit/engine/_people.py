@@ -32,15 +32,13 @@ def ask(
     lane: Lane, question: Question, about: object, check: Callable[[Any], object] | None = None
 ) -> Any:
     """The answer as `understand` reads it. `about` is all that the answer must be bound to."""
-    world, node = lane.scene.world, lane.trace.node
+    world, node, run_id = lane.scene.world, lane.trace.node, lane.scene.record.setting.id
     label = f"the {question.kind} {question.text!r:.200}"
     call = lane.call(label, key_of(question.kind, node, about))
     id_ = f"{call.slot[0][:10]}-{call.slot[1]}"
     text, options, _, _, kind, _, _, tool, arguments = question
     view = MappingProxyType(lane.state)
-    asked = new(
-        Question, (text, options, node, view, kind, id_, lane.scene.setting.id, tool, arguments)
-    )
+    asked = new(Question, (text, options, node, view, kind, id_, run_id, tool, arguments))
 
     def checked(answer: Any) -> Any:
         understood = understand(asked, answer)

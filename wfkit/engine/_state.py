@@ -18,9 +18,11 @@ def snapshot(value: Any) -> Any:
     if type(value) in SCALARS:
         return value
     if type(value) is dict:
-        if SCALARS.issuperset(map(type, value.values())):
-            return value.copy()
-        return {key: snapshot(item) for key, item in value.items()}
+        twin = value.copy()
+        for key, item in value.items():
+            if type(item) not in SCALARS:
+                twin[key] = snapshot(item)
+        return twin
     if isinstance(value, dict):
         twin = copy(value)
         for key, item in value.items():
@@ -44,9 +46,12 @@ class State(MutableMapping[str, Any]):
     __slots__ = ("_copied", "_dropped", "_recorded", "_trace", "_values", "_writable")
 
     def __init__(self, recorded: dict[str, Any], trace: Trace) -> None:
-        self._copied = not SCALARS.issuperset(map(type, recorded.values()))
+        self._copied = False
         """Whether it may hold a container, which a node could change in place."""
-        self._values: dict[str, Any] = snapshot(recorded) if self._copied else recorded.copy()
+        self._values = recorded.copy()
+        for key, value in recorded.items():
+            if type(value) not in SCALARS:
+                self._values[key], self._copied = snapshot(value), True
         self._recorded = recorded.copy()
         """Copies that no node can reach, so checkpoints and events may share them."""
         self._trace = trace

@@ -13,6 +13,7 @@ from wfkit.engine import _live
 from wfkit.engine._context import Context
 from wfkit.engine._graph import END, Graph, Node
 from wfkit.engine._hooks import Hook
+from wfkit.engine._ids import run_id_for
 from wfkit.engine._live import StorePath
 from wfkit.engine._policy import Policy, first_requests
 from wfkit.engine._record import Record, Setting, first_checkpoint
@@ -152,7 +153,7 @@ class Workflow:
         graph, models = self._graph, by_role(llm)
         values = self._with_defaults(params) if params else self.params.copy()
         live = caller.live if (caller := CALLER.get()) else True
-        setting = new(Setting, (_id(run_id), self.name, graph.names, values, ticket, live))
+        setting = new(Setting, (run_id_for(run_id), self.name, graph.names, values, ticket, live))
         first = first_checkpoint(graph.start, state)
         try:
             if store is None:
@@ -219,7 +220,7 @@ class Workflow:
             point, old = _live.fork_point(self, parent, step), parent.setting
             values = {**self.params, **old.params, **(params or {})}
             setting = Setting(
-                _id(run_id), self.name, self._graph.names, values, old.ticket, effects
+                run_id_for(run_id), self.name, self._graph.names, values, old.ticket, effects
             )
             models = by_role(llm) or _live.absent_models(parent)
             with _live.created(setting, parent.store, params or ()) as record:
@@ -331,10 +332,6 @@ class _Halts:
 
 
 _halts = _Halts()
-
-
-def _id(given: str | None) -> str:
-    return os.urandom(8).hex() if given is None or given == "" else str(given)
 
 
 def _names(given: str | Iterable[str], argument: str) -> tuple[str, ...]:
