@@ -15,7 +15,7 @@ from wfkit.engine._people import APPROVAL, DOUBT, Decision, decide
 from wfkit.engine._record import Effect
 from wfkit.engine._signals import Rejected, explained
 from wfkit.engine._state import snapshot
-from wfkit.engine._tools import CALLER, Caller, Tool, supplied_to
+from wfkit.engine._tools import CALLER, Tool, supplied_to
 from wfkit.engine._trace import written
 from wfkit.engine._values import Unstorable, encode
 from wfkit.engine._world import Question
@@ -41,16 +41,16 @@ def call_tool(lane: Lane, tool: Tool, given: Mapping[str, Any]) -> Any:
         trace(error=explained(error))
         raise
     trace(result=result)
-    return _own_copy(result) if lane.scene.world.recorded_time else snapshot(result)
+    return _own_copy(result) if lane.world.recorded_time else snapshot(result)
 
 
 def _really_runs(lane: Lane, tool: Tool) -> bool:
-    return not tool.effects or lane.scene.world.effects or _sandbox(lane, tool) is not None
+    return not tool.effects or lane.world.effects or _sandbox(lane, tool) is not None
 
 
 def _sandbox(lane: Lane, tool: Tool) -> Journal | None:
     """Only a tool that takes `world` is known to stay inside a throwaway one."""
-    return lane.scene.sandbox if "world" in tool._supplied else None
+    return lane.sandbox if "world" in tool._supplied else None
 
 
 def _own_copy(result: Any) -> Any:
@@ -63,7 +63,7 @@ def _own_copy(result: Any) -> Any:
 
 def _identity(lane: Lane, tool: Tool, arguments: Mapping[str, Any]) -> tuple[object, ...]:
     """The same in every process, except in an evaluation, which must tell namesakes apart."""
-    serial = tool._serial * lane.scene.world.recorded_time
+    serial = tool._serial * lane.world.recorded_time
     return tool.name, serial, json.dumps(encode(dict(arguments), repr), sort_keys=True)
 
 
@@ -132,12 +132,12 @@ def _turn(call: Call, turn: int) -> Call:
 
 
 def _idempotency_key(lane: Lane, call: Call) -> str:
-    setting = lane.scene.record.setting
+    setting = lane.record.setting
     return key_of(setting.workflow, setting.id, call.slot)
 
 
 def _supplies(lane: Lane, wanted: frozenset[str], key: str) -> dict[str, Any]:
-    offered = {"idempotency_key": key, "world": lane.scene.place}
+    offered = {"idempotency_key": key, "world": lane.place}
     return {name: offered[name] for name in wanted}
 
 
@@ -151,16 +151,14 @@ def _perform(
     undoing: bool = False,
 ) -> Any:
     """Journalled before and after, so that a crash in between is noticed."""
-    world = lane.scene.world
+    world = lane.world
     journal = _sandbox(lane, tool) or world.journal
     changes = tool.effects and acts
     acting, cut_off = changes and world.effects, journal.has_begun(call.slot)
     overran: list[TimedOut] = []
 
     def as_the_tool() -> Any:
-        token = CALLER.set(
-            Caller(lane.trace, world.effects, acting, acting and (undoing or tool.risky))
-        )
+        token = CALLER.set((lane.trace, world.effects, acting, acting and (undoing or tool.risky)))
         try:
             return snapshot(awaited(work()))
         finally:
@@ -220,7 +218,9 @@ def _undo(
     if not effect.undoable:
         trace(error="It has no undo.")
         return None
-    first = Call((key_of("undo", effect.call.slot), 0), lane.place(), f"The undo of {effect.name}")
+    first = Call(
+        (key_of("undo", effect.call.slot), 0), lane.position(), f"The undo of {effect.name}"
+    )
     call, failure = _turn(first, turn), None
     try:
         tool = tool_of(effect)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, MutableMapping, Sequence
 from datetime import UTC, datetime
-from functools import partial
+from functools import lru_cache, partial
 from math import isnan
 from typing import Any, TypeVar
 
@@ -26,16 +26,17 @@ from wfkit.models._tokens import prompt_text
 __all__ = ["Context", "Models", "Question", "World", "by_role", "request_key", "run_in"]
 
 _T = TypeVar("_T")
+_origin = lru_cache(1024)(Origin)
 _UNPLACED = Question("", None, "", {})[2:]
 
 
 def run_in(fn: Callable[["Context"], Any], ctx: "Context") -> Any:
     """Run a node or a branch, sync or async."""
+    state = ctx._state
     try:
         returned = fn(ctx)
         return returned if returned is None or type(returned) is str else awaited(returned)
     finally:
-        state = ctx._state
         if state._copied:
             state._record_changes_in_place()
         if ctx.state is not state:
@@ -61,19 +62,19 @@ class Context:
 
     def __init__(self, lane: Lane) -> None:
         self._lane, self._state, self._trace = lane, lane.state, lane.trace
-        self._world = lane.scene.world
+        self._world = lane.world
         self.state: MutableMapping[str, Any] = lane.state
         """This run's own state."""
 
     @property
     def params(self) -> Mapping[str, Any]:
         """The parameters. For a threshold prefer `passes`, which sweeps with far fewer runs."""
-        return Params(self._lane.scene.record.setting.params, self._trace)
+        return Params(self._lane.record.setting.params, self._trace)
 
     @property
     def errors(self) -> dict[str, str]:
         """The latest error of each node that was skipped or took its fallback edge."""
-        events = self._lane.scene.record.events
+        events = self._lane.record.events
         return {
             node: data["message"] for kind, node, _, data in events if kind in ("error", "skip")
         }
@@ -88,7 +89,7 @@ class Context:
         """
         label = self._state.get("label") if label is None else label
         label = None if label is None else str(label)
-        threshold = threshold_for(self._lane.scene.record.setting.params.get(name), label)
+        threshold = threshold_for(self._lane.record.setting.params.get(name), label)
         if threshold is None:
             # Read through `params`, so that a sweep ties this failure to this value alone.
             raise InputError(
@@ -194,7 +195,7 @@ class Context:
     def can_write(self, role: str | None = None) -> bool:
         """Whether the model for `role` can do more than classify tickets."""
         wanted = role or self._trace.node
-        self._lane.scene.guarded.add(wanted)
+        self._lane.guarded.add(wanted)
         return self._world.models[self._resolve(wanted)]._writes_as(wanted)
 
     def call(self, tool: Tool, /, **arguments: Any) -> Any:
@@ -264,19 +265,19 @@ class Context:
     ) -> Reply:
         lane, world, node = self._lane, self._world, self._trace.node
         wanted = role or node
-        origin = new(Origin, (node, wanted, wanted in lane.scene.guarded))
+        origin = _origin(node, wanted, wanted in lane.guarded)
         role = self._resolve(wanted)
         model, last = world.models[role], messages[-1].get("content") if messages else ""
         key = request_key(role, messages, schema, choice, tools)
         asked = lane.call(f'the model call "{str(last)[:80]}"', key)
-        if lane.scene.deadline is not None:
+        if lane.deadline is not None:
             lane.keep_deadline(asked)
         repeat = asked.slot[1]
         request = new_request(
             messages, schema, repeat, choice, world.ticket, origin, world.clock, tools=tools
         )
         send = partial(model.complete, request)
-        if lane.scene.watch:
+        if lane.watch:
             send = partial(lane.watched, "llm", model.name, send, messages=messages, role=role)
         name, labels = model.name, choice and [*choice.labels]
         try:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from functools import partial
 from threading import Lock
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -12,7 +13,7 @@ from wfkit.engine._journal import Call, Journal, key_of
 from wfkit.engine._record import Effect, Record
 from wfkit.engine._signals import Overdue, Waiting
 from wfkit.engine._state import State
-from wfkit.engine._trace import Entry, new
+from wfkit.engine._trace import Entry, Trace, new
 from wfkit.engine._world import World
 from wfkit.models._protocol import Reply
 
@@ -23,48 +24,43 @@ _T = TypeVar("_T")
 _counting = Lock()
 
 
-class Scene:
-    """What the lanes of a run share."""
+class Lane:
+    """Checkpoints share `used` and `effects`, so these are replaced and never changed."""
 
     sandbox: Journal | None = None
     """If `place` is a throwaway, the journal of the calls on it, which no other run may share."""
     watch: Watch | None = None
+    _parent: tuple[Lane, int, int] | None
+    _forked = 0, 0
+    """The step in which it last branched, and how often it did in that step."""
 
     def __init__(self, record: Record, world: World, deadline: float | None, place: Any) -> None:
+        """At the record's last checkpoint."""
         self.record, self.world, self.deadline = record, world, deadline
         self.place = place
         """What tools get as `world`."""
         self.guarded: set[str] = set()
         """The roles that the run has asked `can_write` about."""
-
-
-class Lane:
-    """Checkpoints share `used` and `effects`, so these are replaced and never changed."""
-
-    _branches: Sequence[Lane] = ()
-    _parent: tuple[Lane, int, int] | None = None
-    _way: tuple[int, ...] = ()
-    _forked = 0, 0
-    """The step in which it last branched, and how often it did in that step."""
-
-    def __init__(
-        self,
-        scene: Scene,
-        state: State,
-        used: Mapping[str, int],
-        effects: tuple[Effect, ...],
-        spent: float,
-    ) -> None:
-        self.scene, self.state, self.trace = scene, state, state._trace
-        self.used, self.effects = used, effects
+        _, state, _, _, spent, used, _, effects, _, _, _ = record.marks[-1]
+        self.trace = Trace(record.events)
+        self.state = State(state, self.trace)
+        self.used: Mapping[str, int] = used
+        self.effects: tuple[Effect, ...] = effects
         self.abandoned: tuple[Effect, ...] = ()
         """The effects of nodes that failed while the run goes on."""
-        self._now = None if scene.world.recorded_time else scene.world.clock.now
-        self.spent, self.excused = spent, self._now() if self._now else 0.0
+        self._now = now = None if world.recorded_time else world.clock.now
+        self.spent: float = spent
+        self.excused = now() if now else 0.0
         """Seconds that count although the clock did not see them, and the other way round."""
+        self._branches: Sequence[Lane] = ()
+        self._parent = None
 
-    def place(self) -> tuple[int, ...]:
-        return (len(self.scene.record.marks),) + self._way  # noqa: RUF005
+    def position(self) -> tuple[int, ...]:
+        """The step, then the way to this branch."""
+        if self._parent is None:
+            return (len(self.record.marks),)
+        parent, index, _ = self._parent
+        return *parent.position(), parent._forked[1], index
 
     def call(self, label: str, key: str) -> Call:
         """The next call with this key."""
@@ -74,7 +70,7 @@ class Lane:
             turn = self.used.get(key, 0)
             self.used = {**self.used, key: turn + 1}
         repeat = turn if self._parent is None else self._repeat(key, turn)
-        return new(Call, ((key, repeat), self.place(), label))
+        return new(Call, ((key, repeat), self.position(), label))
 
     def add_effect(self, effect: Effect) -> None:
         with _counting:
@@ -89,7 +85,7 @@ class Lane:
 
     def recall(self, call: Call, perform: Callable[[], _T], journal: Journal | None = None) -> _T:
         """The recorded result, or else that of `perform`. A recorded error is raised again."""
-        world, slot = self.scene.world, call.slot
+        world, slot = self.world, call.slot
         journal = journal or world.journal
         journal.expect(call)
         known = slot in journal.entries
@@ -114,7 +110,7 @@ class Lane:
         return self.recall(self.call(what, key_of(what)), reading)
 
     def watched(self, kind: str, name: str, work: Callable[[], _T], **data: Any) -> _T:
-        watch = self.scene.watch
+        watch = self.watch
         return watch.around(kind, name, self.state, work, data) if watch else work()
 
     def elapsed(self) -> float:
@@ -123,7 +119,7 @@ class Lane:
 
     def keep_deadline(self, call: Call | None = None) -> None:
         """A call made before a crash is picked up in any case, since it may need undoing."""
-        deadline, world = self.scene.deadline, self.scene.world
+        deadline, world = self.deadline, self.world
         late = deadline is not None and self.elapsed() >= deadline
         if late and (call is None or world.recorded_time or not world.journal.has_begun(call.slot)):
             raise Overdue
@@ -135,7 +131,7 @@ class Lane:
     def branch(self, jobs: Mapping[str, Callable[[Lane], _T]]) -> list[_T]:
         """Do the jobs at once, each on its own copy of the state. All end before any is judged."""
         self.state._record_changes_in_place()
-        step, (last, forks) = self.place()[0], self._forked
+        step, (last, forks) = self.position()[0], self._forked
         self._forked = step, forks + 1 if step == last else 1
         lanes = [self._new_branch(index, len(jobs)) for index in range(len(jobs))]
         results: list[Any] = [None] * len(jobs)
@@ -149,7 +145,7 @@ class Lane:
 
         self._branches = lanes
         try:
-            self.scene.world.side_by_side([partial(attempt, *j) for j in enumerate(jobs.values())])
+            self.world.side_by_side([partial(attempt, *j) for j in enumerate(jobs.values())])
         finally:
             self._branches = ()
         conflict = self._join(dict(zip(jobs, lanes, strict=True)))
@@ -158,9 +154,10 @@ class Lane:
         return results
 
     def _new_branch(self, index: int, width: int) -> Lane:
-        lane = Lane(self.scene, self.state._branch(), {}, (), self.spent)
-        lane._way, lane._parent = (*self._way, self._forked[1], index), (self, index, width)
-        lane.excused = self.excused
+        lane = copy(self)
+        lane.state = self.state._branch()
+        lane.trace, lane._parent, lane._forked = lane.state._trace, (self, index, width), (0, 0)
+        lane.used, lane.effects, lane.abandoned = {}, (), ()
         return lane
 
     def _join(self, lanes: Mapping[str, Lane]) -> list[InputError]:

@@ -15,13 +15,13 @@ from wfkit.engine._context import Context, run_in
 from wfkit.engine._graph import Arrived, Node, Way
 from wfkit.engine._hooks import Watch
 from wfkit.engine._journal import Journal
-from wfkit.engine._lane import Lane, Scene
+from wfkit.engine._lane import Lane
 from wfkit.engine._record import Effect, Record, Rerun, Setting, Stop, first_checkpoint
 from wfkit.engine._run import Run, Status, run_of
 from wfkit.engine._signals import Halt, Overdue, UndeclaredExit, Waiting, explained
-from wfkit.engine._state import State, snapshot
-from wfkit.engine._tools import CALLER, Caller, Tool
-from wfkit.engine._trace import Trace, new, node_states
+from wfkit.engine._state import snapshot
+from wfkit.engine._tools import CALLER, Tool
+from wfkit.engine._trace import node_states
 from wfkit.engine._values import Unstorable, find
 from wfkit.engine._world import Question, World
 
@@ -59,10 +59,14 @@ class _NodeFailed(Exception):
 _ENTERED: Mapping[str, Any] = {}
 
 
+def _run_watched(fn: Callable[[Context], Any], ctx: Context) -> Any:
+    return ctx._lane.watched("node", ctx._trace.node, partial(run_in, fn, ctx))
+
+
 class Runner:
     """Takes a record on from its last checkpoint, after which it holds nothing but calls."""
 
-    __slots__ = ("_cause", "_flow", "_graph", "_hooked", "_lane", "_record")
+    __slots__ = ("_cause", "_flow", "_graph", "_lane", "_record", "_run", "_stations")
 
     def __init__(
         self,
@@ -73,21 +77,21 @@ class Runner:
     ) -> None:
         self._flow, self._graph, self._record = flow, flow._graph, record
         self._cause: Exception | None = None
-        scene = Scene(record, world, None if type(record) is Rerun else flow.deadline, flow.world)
+        deadline = None if type(record) is Rerun else flow.deadline
+        self._lane = lane = Lane(record, world, deadline, flow.world)
         if sandbox:
-            scene.place, scene.sandbox = sandbox
-        self._hooked = world.hooks
+            lane.place, lane.sandbox = sandbox
+        self._stations, self._run = self._graph.stations, run_in
         if world.hooks:
-            scene.watch = Watch(world.hooks, record, self._node_states)
-        _, state, _, _, elapsed, used, _, effects, _, _, _ = record.marks[-1]
-        self._lane = Lane(scene, State(state, Trace(record.events)), used, effects, elapsed)
+            self._run = _run_watched
+            lane.watch = Watch(world.hooks, record, self._node_states)
 
     def run(self, steps: int | None) -> Run:
         """Until the end, a wait, or a pause after this many steps."""
         lane = self._lane
-        token = CALLER.set(new(Caller, (lane.trace, self._record.setting.effects, False, False)))
+        token = CALLER.set((lane.trace, lane.world.effects, False, False))
         try:
-            if self._hooked:
+            if lane.world.hooks:
                 return lane.watched("run", self._flow.name, partial(self._loop, steps))
             return self._loop(steps)
         finally:
@@ -116,26 +120,24 @@ class Runner:
         except Waiting as waiting:
             return self._stop("waiting", waiting.questions)
 
-    def _advance(self, todo: tuple[str, ...], arrived: Arrived, once: bool) -> None:
+    def _advance(self, ready: tuple[str, ...], arrived: Arrived, once: bool) -> None:
         """Take one step, or as many as leave nothing else to do."""
-        graph, record, lane = self._graph, self._record, self._lane
-        most, deadline = self._flow.max_steps, lane.scene.deadline
+        record, lane, most = self._record, self._lane, self._flow.max_steps
         path, events, state, ctx = record.path, record.events, lane.state._recorded, Context(lane)
-        done, ready = len(path), todo
-        while ready:
-            todo, width = ready, len(ready)
+        done, deadline, keep = len(path), lane.deadline, record.checkpointer()
+        while todo := ready:
+            width = len(todo)
             if (done := done + width) > most:
-                return self._fail(
-                    "max_steps", f'The limit of {most} steps came before "{todo[0]}".'
-                )
+                limit = f'The limit of {most} steps came before "{todo[0]}".'
+                return self._fail("max_steps", limit)
             try:
                 if deadline is not None and not record.owed:
                     lane.keep_deadline()
                 path += todo
                 if width > 1:
-                    ready, arrived = graph.next_step(self._visit_all(todo), arrived)
+                    ready, arrived = self._graph.next_step(self._visit_all(todo), arrived)
                 elif (way := self._visit(todo[0], ctx)).ready is None:
-                    ready, arrived = graph.next_step([way], arrived)
+                    ready, arrived = self._graph.next_step([way], arrived)
                 else:
                     ready = way.ready
             except Overdue:
@@ -147,15 +149,12 @@ class Runner:
                 return self._fail("failed", str(error), cause, traced=cause is not error)
             if record.owed:
                 record.expect_no_more("the end of the node")
-            undo = lane.abandoned
             try:
-                record.add_checkpoint(
-                    (ready, state.copy(), done, len(events), lane.elapsed(), lane.used, arrived,
-                     lane.effects, undo, None, False)
-                )  # fmt: skip
+                keep((ready, state.copy(), done, len(events), lane.elapsed(), lane.used, arrived,
+                      lane.effects, lane.abandoned, None, False))  # fmt: skip
             except Unstorable as error:
                 return self._blame(todo[0], error)
-            if undo or once or record.pause_wanted:
+            if once or lane.abandoned or record.pause_wanted:
                 break
         lane.abandoned = ()
         return None
@@ -181,15 +180,12 @@ class Runner:
 
     def _visit(self, name: str, ctx: Context) -> Way:
         """Run one node, and return where it leads. Its events are made in place, for speed."""
-        trace = ctx._trace
+        trace, run = ctx._trace, self._run
         trace.node = name
-        fn, ctx._state._writable, ways = self._graph.stations[name]
+        fn, ctx._state._writable, ways = self._stations[name]
         trace.events.append(("enter", name, perf_counter() - trace.start, _ENTERED))
         try:
-            if self._hooked:
-                returned = ctx._lane.watched("node", name, partial(run_in, fn, ctx))
-            else:
-                returned = run_in(fn, ctx)
+            returned = run(fn, ctx)
             try:
                 way = ways[returned]
             except (KeyError, TypeError):
@@ -255,8 +251,8 @@ class Runner:
 
     def _stop(self, status: Status, questions: tuple[Question, ...] = ()) -> Run:
         record, state = self._record, self._lane.state
-        record.add_stop(new(Stop, (status, state._recorded, questions)))
-        resumable = self._lane.scene.world.journal is record
+        record.add_stop(Stop(status, state._recorded, questions))
+        resumable = self._lane.world.journal is record
         return run_of(record, status, state._values, questions, self._cause, resumable)
 
     def _node_states(self) -> dict[str, str]:
@@ -269,7 +265,7 @@ class Runner:
             return tool
         # A tool made inside a function has no name to import, so its node is replayed to get it.
         rerun = Rerun(self._record, effect.call.place[0])
-        world = replace(self._lane.scene.world, journal=rerun, reviewer=None, hooks=())
+        world = replace(self._lane.world, journal=rerun, reviewer=None, hooks=())
         twin = Runner(self._flow, rerun, world)
         if all(name in self._graph.nodes for name in rerun.at.todo):
             with suppress(Halt):

@@ -32,7 +32,7 @@ def ask(
     lane: Lane, question: Question, about: object, check: Callable[[Any], object] | None = None
 ) -> Any:
     """The answer as `understand` reads it. `about` is all that the answer must be bound to."""
-    world, node, run_id = lane.scene.world, lane.trace.node, lane.scene.record.setting.id
+    world, node, run_id = lane.world, lane.trace.node, lane.record.setting.id
     label = f"the {question.kind} {question.text!r:.200}"
     call = lane.call(label, key_of(question.kind, node, about))
     id_ = f"{call.slot[0][:10]}-{call.slot[1]}"

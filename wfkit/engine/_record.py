@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from threading import Lock
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -67,7 +68,8 @@ def first_checkpoint(start: tuple[str, ...], state: Mapping[str, Any]) -> Mark:
 _BEGINNING = tuple(Checkpoint._field_defaults.values())
 
 
-class Stop(NamedTuple):
+@dataclass(slots=True)
+class Stop:
     """Where a run came to rest, which may be inside a node."""
 
     status: Status
@@ -156,6 +158,10 @@ class Record(Journal):
 
     def add_checkpoint(self, mark: Mark) -> None:
         self.marks.append(mark)
+
+    def checkpointer(self) -> Callable[[Mark], None]:
+        """`add_checkpoint`, for the loop."""
+        return self.marks.append
 
     def add_cast(self, models: Mapping[str, Model]) -> None:
         for role, model in models.items():

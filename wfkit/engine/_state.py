@@ -69,15 +69,23 @@ class State(MutableMapping[str, Any]):
         return self._values.get(key, default)
 
     def __setitem__(self, key: str, value: Any) -> None:
+        trace, recorded = self._trace, self._recorded
+        if self._writable is None and type(value) in SCALARS:
+            kept = value
+        else:
+            kept = self._kept(key, value)
+        data = {"key": key, "old": recorded.get(key), "new": kept}
+        trace.events.append(("write", trace.node, perf_counter() - trace.start, data))
+        recorded[key] = kept
+        self._values[key] = value
+
+    def _kept(self, key: str, value: Any) -> Any:
+        """What goes on record, if the write is allowed."""
         if self._writable is not None and key not in self._writable:
             allowed = listing(sorted(self._writable)) or "nothing"
             raise InputError(f'It wrote "{key}", but may write only {allowed}.')
-        kept, trace = value, self._trace
-        if type(value) not in SCALARS:
-            kept, self._copied = snapshot(value), True
-        data = {"key": key, "old": self._recorded.get(key), "new": kept}
-        trace.events.append(("write", trace.node, perf_counter() - trace.start, data))
-        self._recorded[key], self._values[key] = kept, value
+        self._copied |= type(value) not in SCALARS
+        return snapshot(value)
 
     def update(self, other: Any = _NOTHING, /, **values: Any) -> None:
         if other is not _NOTHING:

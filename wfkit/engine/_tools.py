@@ -10,7 +10,7 @@ from copy import copy
 from functools import cached_property, update_wrapper
 from itertools import count
 from types import MethodType
-from typing import TYPE_CHECKING, Any, NamedTuple, overload
+from typing import TYPE_CHECKING, Any, overload
 
 from wfkit._errors import InputError, check_number
 from wfkit.engine._trace import Trace
@@ -24,15 +24,10 @@ _Errors = type[Exception] | tuple[type[Exception], ...]
 _serials = count(1)
 
 
-class Caller(NamedTuple):
-    """The code of a run that is executing, and what it may do without `ctx.call`."""
-
-    trace: Trace
-    live: bool
-    """False in an evaluation, which a workflow that a node runs is then part of."""
-    effects: bool = False
-    risky: bool = False
-
+Caller = tuple[Trace, bool, bool, bool]
+"""The code of a run that is executing: its trace, whether the run is live, and whether the code may
+call a tool with effects, or a risky one, without `ctx.call`. A workflow that a node runs is live
+only if the node's own run is."""
 
 CALLER: ContextVar[Caller | None] = ContextVar("wfkit_caller", default=None)
 
@@ -110,9 +105,9 @@ class Tool:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """The plain function. In a run, a side effect cannot get round its approval this way."""
-        caller = CALLER.get()
-        if caller and (self.effects > caller.effects or self.risky > caller.risky):
-            caller.trace.add("bypass", tool=self.name)
+        trace, _, effects, risky = CALLER.get() or (None, True, True, True)
+        if trace and (self.effects > effects or self.risky > risky):
+            trace.add("bypass", tool=self.name)
             raise InputError(
                 f"{self.name} was called directly, which would skip its approval, journal and "
                 f"stand-in. In a node, write ctx.call({self.name}, ...)."

@@ -152,7 +152,7 @@ class Workflow:
         ticket = new(TicketRef, (str(state.get("id", "")), str(state.get("text", "")), None))
         graph, models = self._graph, by_role(llm)
         values = self._with_defaults(params) if params else self.params.copy()
-        live = caller.live if (caller := CALLER.get()) else True
+        live = caller[1] if (caller := CALLER.get()) else True
         setting = new(Setting, (run_id_for(run_id), self.name, graph.names, values, ticket, live))
         first = first_checkpoint(graph.start, state)
         try:

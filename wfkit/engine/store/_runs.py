@@ -46,7 +46,8 @@ class Runs:
         alive = file.is_claimed(run_id := str(run_id))
         record = read(file, run_id)
         status: Status = "running" if alive or file.is_claimed(run_id) else "interrupted"
-        return run_of(record, *record.stop or Stop(status, record.at.state))
+        stop = record.stop or Stop(status, record.at.state)
+        return run_of(record, stop.status, stop.state, stop.questions)
 
     def list(self, status: str | None = None, limit: int | None = None) -> list[dict[str, str]]:
         """The id, workflow, status and times of each run, newest first.

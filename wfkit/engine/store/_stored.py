@@ -3,7 +3,7 @@
 import json
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from functools import partial
 from itertools import compress
@@ -83,6 +83,9 @@ class StoredRecord(Record):
         else:  # The stop follows at once, and shares its commit.
             self._note("checkpoint", body)
         super().add_checkpoint(checkpoint)
+
+    def checkpointer(self) -> Callable[[Mark], None]:
+        return self.add_checkpoint
 
     def add_cast(self, models: Mapping[str, Model]) -> None:
         before = self.cast.copy()
