@@ -42,7 +42,7 @@ class Way:
     traced: tuple[Mapping[str, str], ...]
     """The data of its "exit" events, which all runs share."""
     ready: tuple[str, ...] | None
-    """The next step after this node alone, or None if that depends on a join."""
+    """The one node after this node alone, or none at the end. None if others come `after` it."""
 
 
 Station = tuple[Callable[[Any], object], frozenset[str] | None, Mapping[object, Way]]

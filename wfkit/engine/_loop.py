@@ -66,7 +66,7 @@ def _run_watched(fn: Callable[[Context], Any], ctx: Context) -> Any:
 class Runner:
     """Takes a record on from its last checkpoint, after which it holds nothing but calls."""
 
-    __slots__ = ("_cause", "_flow", "_graph", "_lane", "_record", "_run", "_stations")
+    __slots__ = ("_cause", "_flow", "_graph", "_lane", "_record")
 
     def __init__(
         self,
@@ -81,9 +81,7 @@ class Runner:
         self._lane = lane = Lane(record, world, deadline, flow.world)
         if sandbox:
             lane.place, lane.sandbox = sandbox
-        self._stations, self._run = self._graph.stations, run_in
         if world.hooks:
-            self._run = _run_watched
             lane.watch = Watch(world.hooks, record, self._node_states)
 
     def run(self, steps: int | None) -> Run:
@@ -105,7 +103,7 @@ class Runner:
                 todo, _, _, _, _, _, arrived, _, undo, ending, _ = record.marks[-1]
                 if undo:
                     undo_all(self._lane, undo, self._tool_of)
-                    self._checkpoint(undo=(), imposed=False)
+                    self._checkpoint(todo, arrived, ending)
                 elif ending:
                     return self._stop(ending[0])
                 elif not todo:
@@ -113,51 +111,79 @@ class Runner:
                 elif steps == 0 or record.pause_wanted:
                     return self._stop("paused")
                 else:
-                    self._advance(todo, arrived, once or steps is not None)
+                    self._step(todo, arrived, steps is None and not once)
                     steps = steps and steps - 1
                 if once:
                     return self._stop("paused")
         except Waiting as waiting:
             return self._stop("waiting", waiting.questions)
 
-    def _advance(self, ready: tuple[str, ...], arrived: Arrived, once: bool) -> None:
-        """Take one step, or as many as leave nothing else to do."""
+    def _step(self, todo: tuple[str, ...], arrived: Arrived, onward: bool) -> None:
+        """With `onward`, also the steps after it that need no look at the limits."""
         record, lane, most = self._record, self._lane, self._flow.max_steps
-        path, events, state, ctx = record.path, record.events, lane.state._recorded, Context(lane)
-        done, deadline, keep = len(path), lane.deadline, record.checkpointer()
-        while todo := ready:
-            width = len(todo)
-            if (done := done + width) > most:
-                limit = f'The limit of {most} steps came before "{todo[0]}".'
-                return self._fail("max_steps", limit)
-            try:
-                if deadline is not None and not record.owed:
-                    lane.keep_deadline()
-                path += todo
-                if width > 1:
-                    ready, arrived = self._graph.next_step(self._visit_all(todo), arrived)
-                elif (way := self._visit(todo[0], ctx)).ready is None:
-                    ready, arrived = self._graph.next_step([way], arrived)
-                else:
-                    ready = way.ready
-            except Overdue:
-                late = f'The deadline of {deadline:g} s passed at "{todo[0]}".'
-                return self._fail("failed", late, imposed=True)
-            except Exception as error:
-                record.expect_no_more(f"a failure ({error})")
-                cause = error.__cause__ if isinstance(error, _NodeFailed) else error
-                return self._fail("failed", str(error), cause, traced=cause is not error)
+        if (left := most - len(record.path) - len(todo)) < 0:
+            return self._fail("max_steps", f'The limit of {most} steps came before "{todo[0]}".')
+        try:
             if record.owed:
-                record.expect_no_more("the end of the node")
+                onward = False
+            elif lane.deadline is not None:
+                onward = False
+                lane.keep_deadline()
+            record.path += todo
+            if len(todo) > 1:
+                jobs = {f'Node "{name}"': partial(self._walk, name, arrived, 0) for name in todo}
+                ways = [way for ways in lane.branch(jobs) for way in ways]
+            elif not (ways := self._walk(todo[0], arrived, left if onward else 0, lane)):
+                return None
+            record.expect_no_more("the end of the node")
+            return self._checkpoint(*self._graph.next_step(ways, arrived))
+        except Unstorable as error:
+            return self._blame(todo[0] if len(todo) > 1 else record.path[-1], error)
+        except Overdue:
+            late = f'The deadline of {lane.deadline:g} s passed at "{todo[0]}".'
+            return self._fail("failed", late, imposed=True)
+        except Exception as error:
+            record.expect_no_more(f"a failure ({error})")
+            cause = error.__cause__ if isinstance(error, _NodeFailed) else error
+            return self._fail("failed", str(error), cause, traced=cause is not error)
+
+    def _walk(self, name: str, arrived: Arrived, further: int, lane: Lane) -> list[Way]:
+        """Run a node, and up to `further` that follow alone, with a checkpoint between each two.
+
+        Returns the last one's way, unless it has its checkpoint too. Most of a run's time is spent
+        here, so events and checkpoints are made in place.
+        """
+        record, state, trace, ctx = self._record, lane.state, lane.trace, Context(lane)
+        path, events, start, recorded = record.path, trace.events, trace.start, state._recorded
+        stations, keep = self._graph.stations, record.checkpointer()
+        run = _run_watched if lane.world.hooks else run_in
+        while True:
+            trace.node = name
+            fn, state._writable, ways = stations[name]
+            events.append(("enter", name, perf_counter() - start, _ENTERED))
             try:
-                keep((ready, state.copy(), done, len(events), lane.elapsed(), lane.used, arrived,
-                      lane.effects, lane.abandoned, None, False))  # fmt: skip
-            except Unstorable as error:
-                return self._blame(todo[0], error)
-            if once or lane.abandoned or record.pause_wanted:
-                break
-        lane.abandoned = ()
-        return None
+                returned = run(fn, ctx)
+                try:
+                    way = ways[returned]
+                except (KeyError, TypeError):
+                    raise self._graph.nodes[name].undeclared(returned) from None
+            except Overdue:
+                trace.add("error", message="The deadline passed.")
+                raise
+            except Exception as error:
+                way, further = self._recover(self._graph.nodes[name], lane, error), 0
+            for data in way.traced:
+                events.append(("exit", name, perf_counter() - start, data))
+            ready = way.ready
+            if ready is None or not further:
+                return [way]
+            keep((ready, recorded.copy(), len(path), len(events), lane.elapsed(), lane.used,
+                  arrived, lane.effects, (), None, False))  # fmt: skip
+            if not ready or record.pause_wanted:
+                return []
+            (name,) = ready
+            path.append(name)
+            further -= 1
 
     def _blame(self, node: str, error: Unstorable) -> None:
         """Fail the run in the name of the last node that wrote the key."""
@@ -171,33 +197,6 @@ class Runner:
         message = f'Node "{trace.node}" failed. {error}'
         trace.add("error", message=message)
         self._fail("failed", message, error, traced=True, imposed=True)
-
-    def _visit_all(self, names: tuple[str, ...]) -> list[Way]:
-        def visit(name: str, lane: Lane) -> Way:
-            return self._visit(name, Context(lane))
-
-        return self._lane.branch({f'Node "{name}"': partial(visit, name) for name in names})
-
-    def _visit(self, name: str, ctx: Context) -> Way:
-        """Run one node, and return where it leads. Its events are made in place, for speed."""
-        trace, run = ctx._trace, self._run
-        trace.node = name
-        fn, ctx._state._writable, ways = self._stations[name]
-        trace.events.append(("enter", name, perf_counter() - trace.start, _ENTERED))
-        try:
-            returned = run(fn, ctx)
-            try:
-                way = ways[returned]
-            except (KeyError, TypeError):
-                raise self._graph.nodes[name].undeclared(returned) from None
-        except Overdue:
-            trace.add("error", message="The deadline passed.")
-            raise
-        except Exception as error:
-            way = self._recover(self._graph.nodes[name], ctx._lane, error)
-        for data in way.traced:
-            trace.events.append(("exit", name, perf_counter() - trace.start, data))
-        return way
 
     def _recover(self, node: Node, lane: Lane, error: Exception) -> Way:
         """The way on after a node's error, with its writes and its later effects given up."""
@@ -232,22 +231,22 @@ class Runner:
         if not traced:
             lane.trace.node = ""
             lane.trace.add("error", message=message)
-        undo, lane.effects, lane.abandoned = lane.effects + lane.abandoned, (), ()
-        self._checkpoint(todo=(), arrived=(), undo=undo, ending=(status, message), imposed=imposed)
+        lane.effects, lane.abandoned = (), lane.effects + lane.abandoned
+        self._checkpoint((), (), (status, message), imposed)
 
-    def _checkpoint(self, **changes: Any) -> None:
-        """One that is not the end of a step."""
+    def _checkpoint(
+        self,
+        todo: tuple[str, ...],
+        arrived: Arrived,
+        ending: tuple[Status, str] | None = None,
+        imposed: bool = False,
+    ) -> None:
         record, lane = self._record, self._lane
-        at = record.at._replace(
-            state=lane.state._recorded.copy(),
-            steps=len(record.path),
-            events=len(record.events),
-            elapsed=lane.elapsed(),
-            used=lane.used,
-            effects=lane.effects,
-            **changes,
+        so_far = lane.state._recorded.copy(), len(record.path), len(record.events), lane.elapsed()
+        record.add_checkpoint(
+            (todo, *so_far, lane.used, arrived, lane.effects, lane.abandoned, ending, imposed)
         )
-        record.add_checkpoint(at)
+        lane.abandoned = ()
 
     def _stop(self, status: Status, questions: tuple[Question, ...] = ()) -> Run:
         record, state = self._record, self._lane.state
