@@ -13,12 +13,11 @@ from wfkit.engine._classify import INSTRUCTIONS, Guess, classify, menu_of
 from wfkit.engine._extract import extractor
 from wfkit.engine._journal import key_of, key_of_prompt
 from wfkit.engine._lane import Lane
-from wfkit.engine._people import ask
+from wfkit.engine._people import ask_human
 from wfkit.engine._repair import Attempt, Checked, Checks, Rule, repair
 from wfkit.engine._state import Params, snapshot
 from wfkit.engine._thresholds import threshold_for
 from wfkit.engine._tools import Tool
-from wfkit.engine._trace import new
 from wfkit.engine._world import Models, Question, World, by_role
 from wfkit.models._protocol import Choice, Origin, Reply, new_request
 from wfkit.models._tokens import prompt_text
@@ -27,7 +26,6 @@ __all__ = ["Context", "Models", "Question", "World", "by_role", "request_key", "
 
 _T = TypeVar("_T")
 _origin = lru_cache(1024)(Origin)
-_UNPLACED = Question("", None, "", {})[2:]
 
 
 def run_in(fn: Callable[["Context"], Any], ctx: "Context") -> Any:
@@ -223,14 +221,7 @@ class Context:
         """A person's answer. With no reviewer at hand, the run stops with status "waiting"."""
         if isinstance(options, str):
             raise InputError(f"The options are a list, not the text {options!r:.60}.")
-        choices, answer = None if options is None else tuple(options) or None, None
-        # A set has another order in the process that resumes the run.
-        about = question, choices and sorted(map(str, choices))
-        try:
-            answer = ask(self._lane, new(Question, (question, choices, *_UNPLACED)), about)
-        finally:
-            self._trace.add("human", question=question, options=choices, answer=snapshot(answer))
-        return answer
+        return ask_human(self._lane, question, None if options is None else tuple(options) or None)
 
     def elapsed(self) -> float:
         """Seconds of this run so far, without waits for people. An evaluation counts latency."""

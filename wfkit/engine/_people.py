@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from types import MappingProxyType
 from typing import Any
 
 from wfkit._errors import InputError, listing
-from wfkit.engine._journal import key_of
+from wfkit.engine._journal import Call, key_of
 from wfkit.engine._lane import Lane
 from wfkit.engine._signals import Halt, Waiting
 from wfkit.engine._state import snapshot
@@ -17,6 +18,7 @@ APPROVAL, DOUBT = ("approve", "reject"), ("done", "retry", "fail")
 Decision = tuple[str, Any]
 """An option or "edit", with its reason, its new arguments or its result."""
 
+_Check = Callable[[Any], object] | None
 _YES = {"yes", "y", "true", "ok", "okay", "approve", "approved", "accept", "accepted", "allow",
         "confirm", "confirmed", "是", "同意", "批准"}  # fmt: skip
 _NO = {"no", "n", "false", "reject", "rejected", "deny", "denied", "decline", "declined",
@@ -28,58 +30,86 @@ _HOW = {
 }
 
 
-def ask(
-    lane: Lane, question: Question, about: object, check: Callable[[Any], object] | None = None
+def ask_human(lane: Lane, text: str, options: tuple[str, ...] | None) -> Any:
+    name = _name_of if type(text) is str else _name_of.__wrapped__
+    node, answer = lane.trace.node, None
+    try:
+        call = lane.call(*name(node, text, options and tuple(map(str, options))))
+        answer = _ask(lane, call, text, options, "question", None, None, None)
+    finally:
+        lane.trace.put("human", {"question": text, "options": options, "answer": snapshot(answer)})
+    return answer
+
+
+@lru_cache(maxsize=64)
+def _name_of(node: str, text: str, options: tuple[str, ...] | None) -> tuple[str, str]:
+    """Most nodes ask the same of every ticket."""
+    # A set has another order in the process that resumes the run.
+    return _named("question", node, text, (text, options and sorted(options)))
+
+
+def _named(kind: str, node: str, text: str, about: object) -> tuple[str, str]:
+    """A question's label and key. `about` is all that the answer must be bound to."""
+    return f"the {kind} {text!r:.200}", key_of(kind, node, about)
+
+
+def _ask(
+    lane: Lane,
+    call: Call,
+    text: str,
+    options: tuple[str, ...] | None,
+    kind: str,
+    tool: str | None,
+    arguments: Mapping[str, Any] | None,
+    check: _Check,
 ) -> Any:
-    """The answer as `understand` reads it. `about` is all that the answer must be bound to."""
-    world, node, run_id = lane.world, lane.trace.node, lane.record.setting.id
-    label = f"the {question.kind} {question.text!r:.200}"
-    call = lane.call(label, key_of(question.kind, node, about))
-    id_ = f"{call.slot[0][:10]}-{call.slot[1]}"
-    text, options, _, _, kind, _, _, tool, arguments = question
-    view = MappingProxyType(lane.state)
-    asked = new(Question, (text, options, node, view, kind, id_, run_id, tool, arguments))
+    """The answer as `understand` reads it."""
+    (key, repeat), view = call[0], MappingProxyType(lane.state)
+    ids = f"{key[:10]}-{repeat}", lane.record.setting.id
+    question = new(Question, (text, options, lane.trace.node, view, kind, *ids, tool, arguments))
+    return snapshot(lane.recall(call, lambda: _hear(lane, call, question, check)))
 
-    def checked(answer: Any) -> Any:
-        understood = understand(asked, answer)
-        if check:
-            check(understood)
-        return understood
 
-    def hear() -> Any:
-        if id_ in world.journal.answers:
-            try:
-                return checked(world.journal.answers[id_])
-            except InputError as error:
-                world.journal.withdraw(id_)
-                raise Halt(f"{error} The run is still waiting.") from None
-        if world.reviewer is None:
-            world.journal.begin(call, urgent=False)
-            lane.state._record_changes_in_place()
-            raise Waiting(asked._replace(state=snapshot(lane.state._recorded)))
-        start = world.clock.now()
+def _hear(lane: Lane, call: Call, question: Question, check: _Check) -> Any:
+    world = lane.world
+    if question.id in world.journal.answers:
         try:
-            return checked(world.reviewer(asked))
-        finally:
-            lane.excused += world.clock.now() - start
+            return _checked(question, world.journal.answers[question.id], check)
+        except InputError as error:
+            world.journal.withdraw(question.id)
+            raise Halt(f"{error} The run is still waiting.") from None
+    if world.reviewer is None:
+        world.journal.begin(call, urgent=False)
+        lane.state._record_changes_in_place()
+        raise Waiting(question._replace(state=snapshot(lane.state._recorded)))
+    start = world.clock.now()
+    try:
+        return _checked(question, world.reviewer(question), check)
+    finally:
+        lane.excused += world.clock.now() - start
 
-    return snapshot(lane.recall(call, hear))
+
+def _checked(question: Question, answer: Any, check: _Check) -> Any:
+    understood = understand(question, answer)
+    if check:
+        check(understood)
+    return understood
 
 
-def decide(
-    lane: Lane, question: Question, about: object, check: Callable[[Any], object] | None = None
-) -> Decision:
+def decide(lane: Lane, question: Question, about: object, check: _Check = None) -> Decision:
     """Ask about a tool call, and trace the decision."""
     decision: tuple[str | None, Any] = None, None
+    text, options, _, _, kind, _, _, tool, arguments = question
     try:
-        decision = made = ask(lane, question, about, check)
+        call = lane.call(*_named(kind, lane.trace.node, text, about))
+        decision = made = _ask(lane, call, text, options, kind, tool, arguments, check)
     finally:
         lane.trace.add(
             "decision",
-            about=question.kind,
-            question=question.text,
-            tool=question.tool,
-            arguments=question.arguments,
+            about=kind,
+            question=text,
+            tool=tool,
+            arguments=arguments,
             decision=decision[0],
             detail=decision[1],
         )

@@ -109,9 +109,14 @@ class Record(Journal):
         self.cast: dict[str, Part] = {}
         self.stop: Stop | None = None
         self.pause_wanted = False
-        self.busy = Lock()
         self.owed: dict[Slot, Call] = {}
         """The calls of the next step that are on record already."""
+
+    @property
+    def busy(self) -> Lock:
+        """Held while it is resumed, which few are."""
+        lock: Lock = vars(self).setdefault("_busy", Lock())
+        return lock
 
     def __reduce__(self) -> tuple[type[None], tuple[()]]:
         """A `Run` that is pickled or copied deeply leaves its record behind, with its locks."""
