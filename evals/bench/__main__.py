@@ -45,7 +45,7 @@ def main() -> int:
     print(f"Times are CPU time, and per ticket where the row has tickets.\n\n{HEADER}")
     missed = 0
     with TemporaryDirectory() as folder:
-        for name in options.measures or MEASURES:
+        for name in dict.fromkeys(options.measures) or MEASURES:
             for row in MEASURES[name](Path(folder), options.rounds):
                 print(row, flush=True)
                 missed += row.missed

@@ -37,13 +37,9 @@ def in_forks_die_at(boundary):
             os.kill(os.getpid(), signal.SIGKILL)
 
     class Connection(sqlite3.Connection):
-        def __exit__(self, *error):
-            tick()
-            super().__exit__(*error)
-            tick()
-
         def execute(self, query, *values):
-            commits = query.startswith(("INSERT", "UPDATE")) and not self.in_transaction
+            alone = query.startswith(("INSERT", "UPDATE")) and not self.in_transaction
+            commits = alone or query == "COMMIT"
             commits and tick()
             cursor = super().execute(query, *values)
             commits and tick()

@@ -167,7 +167,7 @@ def test_a_wrong_store_or_id_is_named_and_nothing_is_touched(shop, store, tmp_pa
         database.execute("CREATE TABLE runs (mine)")
     shutil.copy(store, newer := tmp_path / "newer.db")
     with closing(sqlite3.connect(newer)) as database:
-        database.execute("PRAGMA user_version = 2")
+        database.execute("PRAGMA user_version = 3")
     for place, message in [
         (store, 'already has a run "order-1"'),
         (text, "not a database"),

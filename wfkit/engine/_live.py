@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
@@ -54,16 +54,15 @@ def absent_models(record: Record) -> dict[str, Model]:
     return {role: _Absent(role, part, record) for role, part in cast.items()}
 
 
-@contextmanager
-def created(setting: Setting, store: StorePath, given: Iterable[str]) -> Iterator[Record]:
+def created(
+    setting: Setting, store: StorePath, given: Iterable[str]
+) -> AbstractContextManager[Record]:
     """A new record. `given` names the parameters that are not the workflow's defaults."""
     if store is None:
-        yield Record(setting)
-    else:
-        from wfkit.engine.store._stored import create
+        return nullcontext(Record(setting))
+    from wfkit.engine.store._stored import create
 
-        with create(store, setting, given) as record:
-            yield record
+    return create(store, setting, given)
 
 
 @contextmanager

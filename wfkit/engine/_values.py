@@ -10,6 +10,7 @@ from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
+from functools import lru_cache
 from math import isfinite
 from pathlib import Path
 from typing import Any, NoReturn
@@ -18,7 +19,7 @@ from uuid import UUID
 from wfkit._errors import InputError
 
 _TAG = "$"
-_AS_THEY_ARE = frozenset({str, int, bool, type(None)})
+AS_THEY_ARE = frozenset({str, int, bool, type(None)})
 _Otherwise = Callable[[Any], Any]
 _SIMPLE: dict[type, tuple[str, Callable[[Any], Any], Callable[[Any], Any]]] = {
     float: ("float", repr, float),
@@ -62,16 +63,17 @@ def by_type(value: object) -> str:
 def encode(value: Any, otherwise: _Otherwise = _refuse, inside: tuple[int, ...] = ()) -> Any:
     """JSON values. Any part that would not read back is replaced by `otherwise(part)`."""
     kind = type(value)
-    if kind in _AS_THEY_ARE or (kind is float and isfinite(value)):
+    if kind in AS_THEY_ARE or (kind is float and isfinite(value)):
         return value
     if kind is list:
-        return [x if type(x) in _AS_THEY_ARE else encode(x, otherwise, inside) for x in value]
-    if kind is dict:
-        plain = {}
+        return [x if type(x) in AS_THEY_ARE else encode(x, otherwise, inside) for x in value]
+    if kind is dict and _TAG not in value:
+        plain = value.copy()
         for key, item in value.items():
-            if type(key) is not str or key == _TAG:
+            if type(key) is not str:
                 break
-            plain[key] = item if type(item) in _AS_THEY_ARE else encode(item, otherwise, inside)
+            if type(item) not in AS_THEY_ARE:
+                plain[key] = encode(item, otherwise, inside)
         else:
             return plain
     if kind in (dict, OrderedDict, Counter):
@@ -108,8 +110,13 @@ def fields_of(value: Any) -> dict[str, Any] | None:
     if isinstance(value, tuple) and hasattr(value, "_asdict"):
         return dict(value._asdict())
     if dataclasses.is_dataclass(type(value)):
-        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        return {name: getattr(value, name) for name in _field_names(value.__class__)}
     return dict(value) if hasattr(type(value), "model_construct") else None
+
+
+@lru_cache(maxsize=64)
+def _field_names(kind: Any) -> list[str]:
+    return [field.name for field in dataclasses.fields(kind)]
 
 
 def home_of(thing: Any) -> str:
@@ -220,7 +227,7 @@ def _error_types(home: str) -> Iterator[type[Exception]]:
 
 def readable(value: Any) -> Any:
     """Plain JSON values for people and other programs. They do not read back."""
-    if type(value) in _AS_THEY_ARE or (isinstance(value, float) and isfinite(value)):
+    if type(value) in AS_THEY_ARE or (isinstance(value, float) and isfinite(value)):
         return value
     if isinstance(value, Enum):
         return readable(value.value)
