@@ -1,10 +1,8 @@
 """Running tickets and putting each away as it ends. A cluster's workers do just this too."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import fields
 from functools import partial
 from itertools import starmap
-from operator import attrgetter
 from typing import Any, NamedTuple
 
 from wfkit._errors import BadSetUp, ModelUnavailable
@@ -17,21 +15,20 @@ from wfkit.evaluation._outage import Sign, signs_of
 from wfkit.evaluation._outcome import Outcome
 from wfkit.evaluation._shelf import Shelf
 from wfkit.models._deferred import Deferred
-from wfkit.models._protocol import Origin, Reply, Request, TicketRef
+from wfkit.models._protocol import Origin, Reply, Request, TicketRef, new_reply, reply_values
 from wfkit.models._recording import Call
 
 _TRIES_TO_USE_A_REPLY = 5
-_reply_fields = attrgetter(*(field.name for field in fields(Reply)))
 _Result = tuple[bool, Any]
 """Whether it is a reply, and then its fields, which pack quickly. Else the thing itself."""
 
 
 def _flat(result: Any) -> _Result:
-    return (True, _reply_fields(result)) if type(result) is Reply else (False, result)
+    return (True, reply_values(result)) if type(result) is Reply else (False, result)
 
 
 def _whole(result: _Result) -> Any:
-    return Reply(*result[1]) if result[0] else result[1]
+    return new_reply(*result[1]) if result[0] else result[1]
 
 
 class Memory(NamedTuple):

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from copy import copy
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from wfkit._errors import LimitReached, ModelError, ModelUnavailable
 from wfkit.models._prices import one_currency
-from wfkit.models._protocol import Model, Reply, Request, Wrapper
+from wfkit.models._protocol import Model, Reply, Request, Wrapper, amended
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -51,7 +50,7 @@ class WithFallback(Wrapper):
         except ModelError as second:
             raise _both(failure, second) from None
         sent = failure._sent + reply._sent
-        return replace(reply, fallback=other.name, _sent=sent, _failure=failure)
+        return amended(reply, fallback=other.name, _sent=sent, _failure=failure)
 
 
 def _both(first: ModelError, second: ModelError) -> ModelError:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from wfkit._errors import BadSetUp, InputError, ModelError
 from wfkit.models._prices import token_price
-from wfkit.models._protocol import Choice, Model, Reply, Request, verdict
+from wfkit.models._protocol import Choice, Model, Reply, Request, new_reply, verdict
 from wfkit.models._tokens import prompt_text, rough_tokens
 
 if TYPE_CHECKING:
@@ -128,8 +128,8 @@ class MockLLM(Model):
             text = dice.choice(MALFORMED)
         else:
             text = self._choose(request, request._choice, dice)
-        tokens = [rough_tokens(prompt), rough_tokens(text)]
-        return Reply(text, "stop", tokens[0], tokens[1], cost=self._price(tokens[0], tokens[1], 0))
+        inputs, outputs = rough_tokens(prompt), rough_tokens(text)
+        return new_reply(text, "stop", inputs, outputs, cost=self._price(inputs, outputs, 0))
 
     def _cost_of(self, input_tokens: int, output_tokens: int, cached_tokens: int) -> float:
         return self._price(input_tokens, output_tokens, cached_tokens)

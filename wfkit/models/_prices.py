@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache, partial
 from math import inf
 
 from wfkit._errors import InputError
-from wfkit.models._protocol import Model, Reply, Request, Wrapper
+from wfkit.models._protocol import Model, Reply, Request, Wrapper, amended
 
 Price = Callable[[int, int, int], float]
 """From input, output and cached input tokens to money."""
@@ -77,9 +77,9 @@ class Priced(Wrapper):
     def complete(self, request: Request) -> Reply:
         reply = self._inner.complete(request)
         if reply.input_tokens is None or reply.output_tokens is None:
-            return replace(reply, cost=None)
+            return amended(reply, cost=None)
         cost = self._cost_of(reply.input_tokens, reply.output_tokens, reply.cached_tokens)
-        return replace(reply, cost=cost)
+        return amended(reply, cost=cost)
 
     def _cost_of(self, input_tokens: int, output_tokens: int, cached_tokens: int) -> float:
         return self._price(input_tokens, output_tokens, min(cached_tokens, input_tokens))

@@ -6,7 +6,8 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from copy import copy, deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, replace
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from wfkit._errors import BadSetUp, ModelError
@@ -107,6 +108,18 @@ class Reply:
 
 
 new_request, new_reply = quickly(Request), quickly(Reply)
+_PLACES = {field.name: place for place, field in enumerate(fields(Reply))}
+reply_values = attrgetter(*_PLACES)
+
+
+def amended(reply: Reply, **changes: Any) -> Reply:
+    """`dataclasses.replace`, for the wrappers that every call passes."""
+    if type(reply) is not Reply:
+        return replace(reply, **changes)
+    values = [*reply_values(reply)]
+    for name, value in changes.items():
+        values[_PLACES[name]] = value
+    return new_reply(*values)
 
 
 class Traits(NamedTuple):
@@ -241,5 +254,5 @@ class Classifier(Model):
 
 def verdict(label: str, confidence: float | None, reason: str) -> str:
     """The text of a well-formed reply to a classification."""
-    fields = {"label": label, "confidence": confidence, "reason": reason}
-    return json.dumps(fields, ensure_ascii=False)
+    said = {"label": label, "confidence": confidence, "reason": reason}
+    return json.dumps(said, ensure_ascii=False)

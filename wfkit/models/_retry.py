@@ -1,6 +1,5 @@
 """The one retry layer."""
 
-from dataclasses import replace
 from functools import partial
 
 from tenacity import (
@@ -13,7 +12,7 @@ from tenacity import (
 
 from wfkit._errors import ModelError, check_number
 from wfkit.models._clock import Clock
-from wfkit.models._protocol import Model, Reply, Request, Wrapper
+from wfkit.models._protocol import Model, Reply, Request, Wrapper, amended
 
 _LONGEST_WAIT = 300.0
 _backoff = wait_exponential(multiplier=0.5, max=8)
@@ -64,4 +63,4 @@ class Retried(Wrapper):
         except ModelError as error:
             error._sent = attempts.statistics["attempt_number"]
             raise
-        return replace(reply, _sent=reply._sent + attempts.statistics["attempt_number"] - 1)
+        return amended(reply, _sent=reply._sent + attempts.statistics["attempt_number"] - 1)

@@ -2,10 +2,9 @@
 
 from concurrent.futures import Future
 from copy import copy
-from dataclasses import replace
 
 from wfkit._errors import ModelError
-from wfkit.models._protocol import Model, Reply, Request, Wrapper
+from wfkit.models._protocol import Model, Reply, Request, Wrapper, amended
 from wfkit.models._stored import digest
 
 
@@ -25,7 +24,7 @@ class Shared(Wrapper):
         while (flight := self._flights.setdefault(key, mine)) is not mine:
             theirs = flight.result()
             if isinstance(theirs, Reply):
-                return replace(theirs, cached=True, _sent=0)
+                return amended(theirs, cached=True, _sent=0)
             if theirs is not None:
                 theirs = copy(theirs)
                 theirs._sent = 0

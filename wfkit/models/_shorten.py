@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from wfkit._errors import ModelError, TooLong, check_number
-from wfkit.models._protocol import SHORTENED, Model, Reply, Request, Wrapper
+from wfkit.models._protocol import SHORTENED, Model, Reply, Request, Wrapper, amended
 
 _SHORTEST = 500
 _GAP = " […] "
@@ -19,9 +19,15 @@ class Shortened(Wrapper):
     def __init__(self, inner: Model, most: int) -> None:
         check_number("max_chars", most, whole=True)
         super().__init__(inner)
-        self._most = most
+        self._most, self._uncut = most, min(most + 1, 2 * _SHORTEST)
 
     def complete(self, request: Request) -> Reply:
+        for message in request.messages:
+            if len(_user_text(message)) >= self._uncut:
+                return self._fitted(request)
+        return self._inner.complete(request)
+
+    def _fitted(self, request: Request) -> Reply:
         tries = list(self._tries(request))
         start = next((n for n, t in enumerate(tries) if len(tries) > 1 and self._known(t)), 0)
         refused = 0
@@ -37,7 +43,7 @@ class Shortened(Wrapper):
             break
         if attempt is request:
             return reply
-        return replace(reply, _sent=reply._sent + refused, _note=SHORTENED)
+        return amended(reply, _sent=reply._sent + refused, _note=SHORTENED)
 
     def _free_reply(self, request: Request) -> Reply | None:
         return next(filter(None, map(self._known, self._tries(request))), None)

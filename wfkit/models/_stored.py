@@ -4,22 +4,16 @@ import hashlib
 import json
 from collections.abc import Mapping
 from math import inf
+from operator import itemgetter
 from typing import Any
 
-from wfkit.models._protocol import SHORTENED, Reply
+from wfkit.models._protocol import SHORTENED, Reply, new_reply
 
-_NONE, _NUMBERS = type(None), (int, float)
-_FIELDS: dict[str, tuple[type, ...]] = {
-    "text": (str,),
-    "finish_reason": (str,),
-    "input_tokens": (int, float, _NONE),
-    "output_tokens": (int, float, _NONE),
-    "cached_tokens": (int, float),
-    "cost": (int, float, _NONE),
-    "seconds": (int, float),
-    "logprobs": (list, _NONE),
-}
-_canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
+_NUMBERS = (int, float)
+_COUNTS = ("input_tokens", "output_tokens", "cached_tokens", "cost", "seconds")
+_FIELDS = ("text", "finish_reason", *_COUNTS, "logprobs")
+_values = itemgetter(*_FIELDS)
+_canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False).encode
 
 
 def digest(value: object) -> str:
@@ -36,17 +30,38 @@ def reply_fields(reply: Reply) -> dict[str, Any]:
 def stored_reply(fields: Mapping[str, Any]) -> Reply:
     """The reply that `reply_fields` gave. ValueError if they are damaged."""
     try:
-        values = {}
-        for name, kinds in _FIELDS.items():
-            value = values[name] = fields[name]
-            if (type(value) in _NUMBERS and not 0 <= value < inf) or not isinstance(value, kinds):
+        text, finish, *counts, logprobs = _values(fields)
+        for name, value in ("text", text), ("finish_reason", finish):
+            if type(value) is not str:
                 raise ValueError(f'"{name}" is wrong')
-        if values["logprobs"] is not None:
-            values["logprobs"] = tuple((str(t), float(p)) for t, p in values["logprobs"])
+        for name, value in zip(_COUNTS, counts, strict=True):
+            known = isinstance(value, _NUMBERS) and 0 <= value < inf
+            if not (known or (value is None and name not in ("cached_tokens", "seconds"))):
+                raise ValueError(f'"{name}" is wrong')
+        if logprobs is not None:
+            if type(logprobs) is not list:
+                raise ValueError('"logprobs" is wrong')
+            logprobs = tuple((str(token), float(logprob)) for token, logprob in logprobs)
         message = dict(fields["message"]) if "message" in fields else None
     except KeyError as error:
         raise ValueError(f'"{error.args[0]}" is missing') from None
     except TypeError:
         raise ValueError("it is no reply") from None
     note = SHORTENED if fields.get("shortened") else ""
-    return Reply(**values, cached=True, _sent=0, _message=message, _note=note)
+    inputs, outputs, reused, cost, seconds = counts
+    return new_reply(
+        text,
+        finish,
+        inputs,
+        outputs,
+        reused,
+        cost,
+        seconds,
+        logprobs,
+        True,
+        None,
+        0,
+        message,
+        None,
+        note,
+    )

@@ -1,10 +1,9 @@
 """The wrapper that answers from the cache."""
 
 import logging
-from dataclasses import replace
 
 from wfkit._errors import ModelUnavailable
-from wfkit.models._protocol import Model, Reply, Request, Wrapper
+from wfkit.models._protocol import Model, Reply, Request, Wrapper, amended
 from wfkit.models._stored import digest
 from wfkit.models.cache._claims import claim
 from wfkit.models.cache._replies import Replies
@@ -36,7 +35,7 @@ class Cached(Wrapper):
             except ModelUnavailable as error:
                 # The reply is paid for, so a live run gets it. An evaluation stops.
                 return self._unsaved(reply, error)
-            return replace(reply, _note=note) if note else reply
+            return amended(reply, _note=note) if note else reply
 
     def _free_reply(self, request: Request) -> Reply | None:
         return self._replies.intact(digest(self._fingerprint(request)))
@@ -45,4 +44,4 @@ class Cached(Wrapper):
         if not self._warned:
             self._warned = True
             logging.getLogger("wfkit").warning("Replies are not being saved. %s", error)
-        return replace(reply, _failure=error)
+        return amended(reply, _failure=error)

@@ -70,8 +70,8 @@ class Usage:
 
 
 # A write for each hit would be most of the time of a cached run, so hits gather here first.
-_unwritten: dict[tuple[Path, str, str | None], Saving] = {}
-_lock, _NO_SAVING = Lock(), Saving()
+_unwritten: dict[tuple[str, str, str | None], tuple[int, int, float]] = {}
+_lock = Lock()
 
 
 @atexit.register
@@ -82,8 +82,8 @@ def write_savings() -> None:
     for (folder, model, currency), saving in savings.items():
         # Statistics are not worth failing a run for, nor bringing a deleted cache back.
         with suppress(WfkitError):
-            if folder.is_dir():
-                Usage(folder).add_saving(model, currency, saving)
+            if Path(folder).is_dir():
+                Usage(Path(folder)).add_saving(model, currency, Saving(*saving))
 
 
 class Tallied(Wrapper):
@@ -91,16 +91,16 @@ class Tallied(Wrapper):
 
     def __init__(self, inner: Model, cache: Path) -> None:
         super().__init__(inner)
-        self._cache = cache
+        self._cache = str(cache)
 
     def complete(self, request: Request) -> Reply:
         reply = self._inner.complete(request)
         if reply.cached:
             key = self._cache, self.name, self._traits.currency
             with _lock:
-                hits, unpriced, money = _unwritten.get(key, _NO_SAVING)
+                hits, unpriced, money = _unwritten.get(key, (0, 0, 0.0))
                 money += 0.0 if self.simulated else reply.cost or 0.0
-                _unwritten[key] = Saving(hits + 1, unpriced + (reply.cost is None), money)
+                _unwritten[key] = hits + 1, unpriced + (reply.cost is None), money
             if hits + 1 >= _HITS_PER_WRITE:
                 write_savings()
         return reply

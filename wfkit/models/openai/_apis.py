@@ -7,7 +7,7 @@ from typing import Any
 
 import openai
 
-from wfkit.models._protocol import Reply
+from wfkit.models._protocol import Reply, new_reply
 
 Json = dict[str, Any]
 # Gateways and overloaded servers report a failure with status 200. It must not be cached.
@@ -61,7 +61,7 @@ class Chat(Api):
             finish = "refusal"
         # Some servers refuse the next request unless fields of their own come back unchanged.
         has_more = any(value not in (None, []) for k, value in message.items() if k not in _PLAIN)
-        return Reply(
+        return new_reply(
             text,
             finish if finish in ("length", "refusal") else "stop",
             # These totals already hold cached and reasoning tokens.
@@ -108,7 +108,7 @@ class Responses(Api):
         if refusal or (response.get("incomplete_details") or {}).get("reason") == "content_filter":
             finish = "refusal"
         tokens = [token for part in parts for token in part.get("logprobs") or ()]
-        return Reply(
+        return new_reply(
             text,
             finish,
             *_counts(response.get("usage") or {}, "input_tokens", "output_tokens"),

@@ -6,14 +6,13 @@ import json
 import warnings
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import replace
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from wfkit._errors import BadSetUp, ModelError, ModelUnavailable
 from wfkit.models._clock import Clock
 from wfkit.models._deferred import Deferred, Receipt
-from wfkit.models._protocol import Model, Reply, Request, Wrapper
+from wfkit.models._protocol import Model, Reply, Request, Wrapper, amended
 from wfkit.models._stored import digest
 from wfkit.models.cache._claims import claim
 from wfkit.models.cache._replies import Replies
@@ -57,7 +56,7 @@ class _Batched(Wrapper):
         key = digest(self._fingerprint(request))
         if reply := self._free_reply(request):
             # One that this evaluation has just paid for is no saving by the cache.
-            return replace(reply, cached=key not in self._fresh)
+            return amended(reply, cached=key not in self._fresh)
         if key in self._failed:
             raise self._failed[key]
         raise Deferred(key, request, self._send)

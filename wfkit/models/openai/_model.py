@@ -3,12 +3,11 @@
 import inspect
 import json
 from collections.abc import Collection, Mapping
-from dataclasses import replace
 from time import perf_counter
 from typing import Any
 
 from wfkit._errors import InputError, ModelError, suggestion
-from wfkit.models._protocol import Model, Reply, Request, Traits
+from wfkit.models._protocol import Model, Reply, Request, Traits, amended
 from wfkit.models.openai._apis import APIS, Json
 from wfkit.models.openai._endpoint import Endpoint, Filtered
 
@@ -95,7 +94,7 @@ class OpenAIModel(Model):
             reply = self.read(content, self.wants_logprobs(request))
         except Filtered as error:
             reply = refusal(error)
-        return replace(reply, seconds=perf_counter() - start)
+        return amended(reply, seconds=perf_counter() - start)
 
     def read(self, content: bytes, logprobs: bool) -> Reply:
         try:
