@@ -1,6 +1,10 @@
 import math
+import pickle
+from dataclasses import FrozenInstanceError, replace
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import wfkit as wk
 
@@ -99,3 +103,44 @@ def test_logprobs_count_tokens_until_the_label_is_the_only_one_left(labels, expe
 @pytest.mark.parametrize("tokens", [(), (('{"label": "', 0.0), ("refund", -9999.0))])
 def test_missing_logprobs_never_fall_back_to_the_stated_confidence(tokens):
     assert classify(wk.ScriptedLLM([wk.Reply(GOOD, logprobs=tokens)])) == ("refund", None)
+
+
+@settings(max_examples=300, derandomize=True, deadline=None)
+@given(
+    label=st.sampled_from(["refund", "Refund", " standard", "退款", "other", 'a\\"b', ""]),
+    confidence=st.sampled_from(["0.8", "1.0", "1", "0", "0.", "1.5", "80", "0.5e1", "null"]),
+    reason=st.none() | st.text('a 退{}<think>\\"\n', max_size=6),
+    gap=st.sampled_from(["", " "]),
+)
+def test_spacing_does_not_change_what_a_reply_says(label, confidence, reason, gap):
+    """A reply that is exactly as asked takes a short cut, and a space at its end does not."""
+    tail = "" if reason is None else f',{gap}"reason":{gap}"{reason}"'
+    reply = f'{{"label":{gap}"{label}",{gap}"confidence":{gap}{confidence}{tail}}}'
+    flow = wk.Workflow("w")
+    labels = ["refund", "standard", "退款", 'a"b']
+    flow.node(name="n")(lambda ctx: ctx.state.update(guess=ctx.classify("the text", labels)))
+    usual, spaced = (
+        flow.run(llm=wk.ScriptedLLM([text] * 3)).state["guess"] for text in (reply, f"{reply} ")
+    )
+    assert usual == spaced and type(usual) is wk.Guess
+
+
+def test_a_model_that_edits_its_request_changes_no_later_one():
+    def answer(request):
+        request.schema.pop("additionalProperties")
+        request.schema["properties"]["label"]["enum"].remove("standard")
+        return GOOD
+
+    assert [classify(wk.FunctionLLM(answer)) for _ in range(2)] == [("refund", 0.8)] * 2
+
+
+def test_requests_and_replies_are_the_frozen_dataclasses():
+    flow, seen = wk.Workflow("w"), []
+    flow.node(name="n")(lambda ctx: seen.append(ctx.llm("Hello")))
+    flow.run(llm=wk.FunctionLLM(lambda request: seen.append(request) or "Hi"))
+    request, reply = seen
+    assert reply == wk.Reply("Hi", cost=0.0, seconds=reply.seconds)
+    assert replace(request, repeat=1).repeat == 1 and type(request) is wk.Request
+    assert pickle.loads(pickle.dumps(reply)) == reply
+    with pytest.raises(FrozenInstanceError):
+        reply.text = "Bye"

@@ -203,14 +203,20 @@ def test_no_api_key_reaches_the_store(flow, store, server):
     assert not any(b"SECRET" in file.read_bytes() for file in store.parent.glob("runs.db*"))
 
 
-@pytest.mark.parametrize("name", ["runs-format-1.sql", "runs-format-1-changes.sql"])
-def test_a_store_of_format_1_still_resumes_and_rolls_back(shop, store, name):
+@pytest.mark.parametrize("name", ["1", "1-changes", "2"])
+def test_a_store_of_each_format_resumes_rolls_back_and_takes_new_runs(shop, store, name):
     """A checkpoint holds either the whole state or its changes."""
     with closing(sqlite3.connect(store)) as database:
-        database.executescript((FIXTURES / name).read_text("utf-8"))
+        database.executescript((FIXTURES / f"runs-format-{name}.sql").read_text("utf-8"))
     assert wk.Runs(store)["asked"].state["said"].text == "Hello."
     assert shop.flow.resume("order", store, True).error.endswith("no van")
     assert shop.log == ["pay 30", "refund 30", "release lamp"]
+    waiting = shop.flow.run(store=store)
+    done = shop.flow.resume(waiting.id, store, True)
+    assert done.status == "completed" and wk.Runs(store)[done.id].events == done.events
+    assert wk.Runs(store)["order"].status == "failed"
+    with closing(sqlite3.connect(store)) as database:
+        assert database.execute("PRAGMA user_version").fetchone() == (int(name[0]),)
 
 
 def test_members_of_an_enum_name_nodes_and_exits(store):

@@ -1,4 +1,10 @@
 import asyncio
+import copy
+import dataclasses
+import os
+import pickle
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -179,3 +185,29 @@ def test_async_nodes_of_different_tickets_run_at_once(make_tickets):
     llm = wk.FunctionLLM(lambda _: str(together.wait()))
     result = wk.evaluate(one_node(node), make_tickets(4), llm=llm, concurrency=4)
     assert result.metrics["failure_rate"] == 0
+
+
+def test_replacing_the_state_fails_the_node_and_spares_its_fallback():
+    flow = wk.Workflow("w")
+    flow.node(name="first", on_error="second")(lambda ctx: setattr(ctx, "state", {"lost": 1}))
+    flow.node(name="second")(lambda ctx: ctx.state.update(why=ctx.errors["first"]))
+    assert "ctx.state.update" in flow.run().state["why"]
+
+
+def test_a_runs_events_survive_copying_before_they_are_read(steps):
+    flow = steps(lambda ctx: ctx.state.update(a=1))
+    for twin in (copy.deepcopy, dataclasses.replace, lambda run: pickle.loads(pickle.dumps(run))):
+        run = flow.run()
+        events = twin(run).events
+        assert events == run.events and run.events is run.events
+        assert [event.kind for event in events] == ["enter", "write", "exit"]
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs os.fork")
+def test_a_forked_process_gives_its_runs_other_ids():
+    script = (
+        "import os, wfkit as wk; flow = wk.Workflow('w'); flow.node(name='n')(lambda ctx: None);"
+        "flow.run(); child = os.fork(); child and os.wait();"
+        "print(*(flow.run().id for _ in range(100)))"
+    )
+    assert len(set(subprocess.check_output([sys.executable, "-c", script]).split())) == 200

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from functools import lru_cache
 from math import isfinite
@@ -15,7 +16,7 @@ from typing import Any, NamedTuple
 from wfkit._errors import InputError, listing
 from wfkit._places import writable
 from wfkit._plain import from_plain, to_plain
-from wfkit.engine._trace import Event
+from wfkit.engine._trace import Entry
 from wfkit.models._protocol import Identity
 from wfkit.models._stored import digest
 
@@ -34,7 +35,7 @@ class Asked(NamedTuple):
     fallback: str | None
 
 
-def first_requests(events: Iterable[Event], text: str) -> dict[str, Asked]:
+def first_requests(events: Iterable[Entry], text: str) -> dict[str, Asked]:
     """Later requests of a node are repairs and rewrites, whose wording depends on replies."""
     asked: dict[str, Asked] = {}
     for kind, node, _, data in events:
@@ -68,26 +69,23 @@ def steady_parts(
     runs: Iterable[Mapping[str, Asked]], models: Mapping[str, Identity]
 ) -> dict[str, dict[str, Any]]:
     """For each node, its model and all that was the same in every request that it made."""
-    by_node: dict[str, list[Asked]] = {}
+    common: dict[str, Asked] = {}
+    roles: dict[str, Counter[str]] = {}
     for run in runs:
         for node, asked in run.items():
-            by_node.setdefault(node, []).append(asked)
-
-    def steady(values: Sequence[Any]) -> Any:
-        return values[0] if values.count(values[0]) == len(values) >= _FEWEST_TO_PIN else None
-
-    def shared(hashes: Sequence[frozenset[str]]) -> str | None:
-        common = hashes[0].intersection(*hashes) if len(hashes) >= _FEWEST_TO_PIN else ()
-        return min(common, default=None)
-
-    return {
-        node: {
-            "models": sorted({models[asked.role] for asked in requests}, key=str),
-            "labels": steady([asked.labels for asked in requests]),
-            "prompt": list(map(shared, zip(*(asked.prompt for asked in requests), strict=False))),
+            roles.setdefault(node, Counter())[asked.role] += 1
+            role, labels, prompt, _ = common.get(node, asked)
+            prompt = [ours & its for ours, its in zip(prompt, asked.prompt, strict=False)]
+            common[node] = Asked(role, labels if labels == asked.labels else None, prompt, None)
+    parts = {}
+    for node, (_, labels, prompt, _) in sorted(common.items()):
+        enough = roles[node].total() >= _FEWEST_TO_PIN
+        parts[node] = {
+            "models": sorted({models[role] for role in roles[node]}, key=str),
+            "labels": labels if enough else None,
+            "prompt": [min(hashes, default=None) if enough else None for hashes in prompt],
         }
-        for node, requests in sorted(by_node.items())
-    }
+    return parts
 
 
 @dataclass(frozen=True)

@@ -254,7 +254,7 @@ class Workflow:
 
     def _warn_of_changes(self, run: Run, world: World) -> None:
         if self._policy:
-            asked = first_requests(run.events, world.ticket.text)
+            asked = first_requests(run._entries, world.ticket.text)
             # A resumed run may have had other models before.
             asked = {node: a for node, a in asked.items() if a.role in world.models}
             models = {a.role: world.models[a.role]._identity() for a in asked.values()}

@@ -6,7 +6,6 @@ from math import isnan
 import numpy as np
 
 from wfkit._errors import counted, listing
-from wfkit.engine._policy import first_requests
 from wfkit.evaluation._outcome import Outcome
 from wfkit.evaluation._script import ANY
 from wfkit.evaluation._study import Study
@@ -40,8 +39,7 @@ def _policy_notes(study: Study, outcomes: Sequence[Outcome]) -> list[str]:
     policy = study.replay.flow._policy
     if policy is None:
         return []
-    models, texts = study.identities, study.tickets["text"].tolist()
-    requests = (first_requests(o.run.events, texts[o.row]) for o in outcomes)
+    models, requests = study.identities, study.requests(outcomes)
     return [note for asked in requests for note in policy._differences(asked, models)]
 
 

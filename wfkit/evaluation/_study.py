@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -12,10 +12,12 @@ import pandas as pd
 
 from wfkit._errors import InputError
 from wfkit.engine._context import Models
+from wfkit.engine._policy import Asked, first_requests, steady_parts
 from wfkit.engine._workflow import Workflow
 from wfkit.evaluation._case import Direction, records_of
 from wfkit.evaluation._ledger import blocks
 from wfkit.evaluation._metrics import Facts
+from wfkit.evaluation._outcome import Outcome
 from wfkit.evaluation._replay import Replay, checked_flow
 from wfkit.evaluation._scoring import Score, Scorer, Scoring
 from wfkit.evaluation._script import TicketReviewer
@@ -46,6 +48,7 @@ class Study:
         self.stale: list[str] = []
         """Scorers that saw other labels, and are not at hand to be run again."""
         self._facts: Facts | None = None
+        self._steady: tuple[Sequence[Outcome], dict[str, dict[str, Any]]] | None = None
 
     @classmethod
     def of(
@@ -120,6 +123,17 @@ class Study:
     @cached_property
     def identities(self) -> dict[str, Identity]:
         return {role: model._identity() for role, model in self.replay.models.items()}
+
+    def requests(self, outcomes: Iterable[Outcome]) -> Iterator[dict[str, Asked]]:
+        """For each run, what each of its nodes first asked a model."""
+        texts = self.tickets["text"].tolist()
+        return (first_requests(o.run._entries, texts[o.row]) for o in outcomes)
+
+    def steady_parts(self, outcomes: Sequence[Outcome]) -> dict[str, dict[str, Any]]:
+        """It opens every trace, so a sweep's recommendations share it."""
+        if self._steady is None or self._steady[0] is not outcomes:
+            self._steady = outcomes, steady_parts(self.requests(outcomes), self.identities)
+        return self._steady[1]
 
     @property
     def simulated(self) -> bool:

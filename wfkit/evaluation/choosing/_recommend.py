@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from wfkit._errors import InputError, ModelUnavailable
-from wfkit.engine._policy import first_requests, steady_parts
 from wfkit.evaluation._case import Lines
 from wfkit.evaluation._crew import Stop
 from wfkit.evaluation._outcome import Outcome
@@ -56,13 +55,11 @@ def recommend(
     except (ModelUnavailable, KeyboardInterrupt) as stopped:
         unknown = Recommendation(False, None, goal.max_error, goal.delta, 0, partial=True)
         return replace(unknown, simulated=study.simulated), stopped
-    texts = study.tickets["text"].tolist()
-    requests = (first_requests(o.run.events, texts[o.row]) for o in observed)
     return replace(
         recommendation(curves, len(tested), goal, name),
         simulated=study.simulated,
         _workflow=study.replay.flow.name,
-        _tuned_on=steady_parts(requests, study.identities),
+        _tuned_on=study.steady_parts(observed),
     ), None
 
 
