@@ -46,7 +46,7 @@ notebooks: $(VENV)/.with-lab
 real: llama-model
 	BIN=$(BIN) sh evals/real_model.sh
 
-# The table in docs/local-models.md. Downloads come first, so that they are not timed.
+# The table of local models in docs/figures.md. Downloads come first, so that they are not timed.
 local-table: $(VENV)/.with-local
 	$(BIN)/python evals/fetch_models.py hf:google/flan-t5-base embed:Xenova/all-MiniLM-L6-v2
 	$(BIN)/python evals/suite_table.py evals/banking77-local.yaml
@@ -63,7 +63,7 @@ recording: $(VENV)/.with-local
 throughput loading queue-speed simulation-accuracy: $(VENV)/.core
 	$(BIN)/python evals/$(subst -,_,$@).py
 
-# wfkit against its peers: the table in docs/speed.md. Name some rows with MEASURES="memory store".
+# wfkit against its peers: see docs/speed.md. Name some rows with MEASURES="memory store".
 bench: $(VENV)/.with-bench
 	$(BIN)/python evals/bench $(MEASURES)
 

@@ -25,6 +25,16 @@ def _wfkit(store: Path | None = None) -> _Run:
     return lambda ticket: flow.run(ticket, LLM, store=store, reviewer=desk.reviewer).state
 
 
+def _reading_the_trace() -> _Run:
+    flow = desk.workflow()
+
+    def run(ticket: State) -> State:
+        events = flow.run(ticket, LLM, reviewer=desk.reviewer).events
+        return ticket | {e.data["key"]: e.data["new"] for e in events if e.kind == "write"}
+
+    return run
+
+
 def _one_by_one(sides: Mapping[str, _Run], count: int, rounds: int) -> dict[str, float]:
     tickets = desk.tickets(count)
 
@@ -51,9 +61,13 @@ def memory(folder: Path, rounds: int) -> Iterator[Row]:
         "LangGraph": peers.langgraph(),
         "pydantic-graph": peers.pydantic_graph(),
         "a bare loop": desk.bare_loop,
+        "reading the trace": _reading_the_trace(),
     }
     targets = {"Burr": 8, "LangGraph": 30, "pydantic-graph": None, "a bare loop": None}
-    yield from _speed_ups("`flow.run` in memory", _one_by_one(sides, 300, rounds), 300, targets)
+    seconds = _one_by_one(sides, 300, rounds)
+    yield from _speed_ups("`flow.run` in memory", seconds, 300, targets)
+    seconds["wfkit"] = seconds["reading the trace"]
+    yield from _speed_ups("The same, then reading its trace", seconds, 300, {"Burr": None})
 
 
 def store(folder: Path, rounds: int) -> Iterator[Row]:

@@ -1,4 +1,4 @@
-"""Sweeps on two worker processes. docs/scale.md gives the figures. It needs the extra `dask`."""
+"""Sweeps on two worker processes. docs/figures.md has the results. It needs the extra `dask`."""
 
 import os
 import signal
