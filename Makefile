@@ -35,8 +35,11 @@ lint: $(VENV)/.with-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
+# Checkpoints stay out of notebooks/, all of which goes into a wheel.
 lab: $(VENV)/.with-lab
-	$(BIN)/jupyter lab $$([ "$$(id -u)" != 0 ] || echo --allow-root) notebooks/01-quick-start.ipynb
+	$(BIN)/jupyter lab $$([ "$$(id -u)" != 0 ] || echo --allow-root) notebooks \
+		--LabApp.default_url=/lab/tree/01-quick-start.ipynb \
+		--FileCheckpoints.checkpoint_dir="$(CURDIR)/$(VENV)/checkpoints"
 
 # Refresh the outputs that are committed with the notebooks.
 notebooks: $(VENV)/.with-lab

@@ -1,6 +1,7 @@
 import re
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import nbformat
@@ -17,6 +18,18 @@ def test_every_public_name_resolves():
     assert all(getattr(wk, name) for name in wk.__all__)
     with pytest.raises(AttributeError):
         wk.nothing  # noqa: B018
+
+
+@pytest.mark.parametrize("package", [wk, wk.agents, wk.recipes], ids=lambda p: p.__name__)
+def test_the_docs_list_every_public_name(package):
+    page = (ROOT / "docs" / "api.md").read_text("utf-8")
+    section = page.split(f"## {package.__name__}\n")[1].split("\n## ")[0]
+    assert set(package.__all__) - set(re.findall(r"`(\w+)`", section)) <= {"agents", "recipes"}
+
+
+def test_the_command_gives_the_version():
+    printed = subprocess.check_output([sys.executable, "-m", "wfkit", "--version"], text=True)
+    assert printed.split() == ["wfkit", version("wfkit")]
 
 
 def test_running_a_workflow_imports_no_heavy_library():

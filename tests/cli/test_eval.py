@@ -38,6 +38,13 @@ def test_with_no_argument_the_bundled_suite_compares_three_models(wfkit):
     assert len(result.out.splitlines()) < 70
 
 
+def test_duplicates_explain_why_the_advice_differs_from_the_table(wfkit):
+    assert "counts duplicates once" not in wfkit("tickets.csv", "--model", "mock").out
+    tickets = pd.read_csv("tickets.csv")
+    pd.concat([tickets, tickets.head(3).assign(id=["a", "b", "c"])]).to_csv("more.csv", index=False)
+    assert "counts duplicates once (40 of 43 tickets)" in wfkit("more.csv", "--model", "mock").out
+
+
 def test_json_has_the_documented_shape_and_the_default_model_is_the_baseline(wfkit):
     with Path("tickets.csv").open("a") as file:
         file.write("t40,,bug\n")

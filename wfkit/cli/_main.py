@@ -6,10 +6,11 @@ import os
 import sys
 import threading
 import warnings
-from typing import NoReturn
+from typing import Annotated, NoReturn
 
 import typer
 
+from wfkit import __version__
 from wfkit._errors import ModelUnavailable, WfkitError, printable
 from wfkit.cli._cache import cache_app
 from wfkit.cli._eval import eval_command
@@ -38,8 +39,17 @@ _app.add_typer(runs_app, name="runs")
 _app.add_typer(cache_app, name="cache")
 
 
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"wfkit {__version__}")
+        raise typer.Exit
+
+
+_VERSION = typer.Option("--version", help="Show the version and exit.", callback=_show_version)
+
+
 @_app.callback()
-def _describe() -> None:
+def _describe(_: Annotated[bool, _VERSION] = False) -> None:
     """Replay labelled tickets through an LLM workflow, and find a safe confidence threshold."""
 
 

@@ -20,4 +20,5 @@ def notebooks_command(
         with writable(target, "a notebook") as draft:
             draft.write_bytes(notebook.read_bytes())
         print(f"Wrote {target}")
-    print('Open them with "jupyter lab", which "pip install jupyterlab" provides.')
+    print("Open them with jupyter lab. For it and all they need, run in wfkit's clone:")
+    print("pip install '.[lab]'")

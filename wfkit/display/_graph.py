@@ -71,7 +71,7 @@ class Diagram:
         graph = AGraph(
             strict=False, directed=True, ranksep=0.42, nodesep=0.35, pad=0.15, fontname=_FONT
         )
-        graph.graph_attr["size"] = "9.5,100"  # Inches. A wider graph shrinks to fit a notebook.
+        graph.graph_attr["size"] = "8.5,100"  # Inches. A wider graph shrinks to fit a notebook.
         graph.graph_attr.update(label=self._caption, labelloc="t", fontsize=11, fontcolor="#52606d")
         graph.node_attr.update(
             shape="box", style="rounded,filled", fillcolor="#e8f1f8", color="#0072b2",

@@ -69,9 +69,21 @@ class Finding(Measured):
             limits = point.curve.thresholds[point.at].items()
             each = ", ".join(f"{shorten(label, 60)} {limit:.4g}" for label, limit in limits)
             notes.append(f"By label, rounded: {each}. Any other label goes to a person.")
-        for name in self.sweep._moved_by(self.advice):
-            notes.append(f"The tables are at {name} {self.evaluation.params[name]!r:.40}.")
+        if self.held:
+            notes.append(f"The tables are at {self.held}.")
+        study = self.sweep._study
+        if not self.partial and (distinct := len(study.distinct)) < len(study.truths):
+            notes.append(
+                f"Advice counts duplicates once ({distinct:,} of {len(study.truths):,} tickets), "
+                "so its figures differ from those of the tables."
+            )
         return notes
+
+    @property
+    def held(self) -> str:
+        """The parameters that the advice changes, at the values that the tables keep."""
+        moved = self.sweep._moved_by(self.advice)
+        return ", ".join(f"{name} {self.evaluation.params[name]!r:.40}" for name in moved)
 
     @property
     def setting(self) -> str:

@@ -79,6 +79,7 @@ def confidence_warning(confidence: Floats, right: Flags) -> str | None:
     if area - 0.5 > _ONE_SIDED_95 * sqrt(spread / (12 * hits * (n - hits))):
         return None
     return (
-        f"Confidence tells right from wrong no better than chance (AUROC {area:.2f}), so a "
-        "threshold will not lower the error. Try logprobs or votes."
+        "On these tickets, confidence tells right from wrong no better than chance (AUROC "
+        f"{area:.2f}), so a threshold may not lower the error. Try more tickets or, with a "
+        "language model, logprobs or votes."
     )

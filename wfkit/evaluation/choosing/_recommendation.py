@@ -144,6 +144,9 @@ class Recommendation:
 
     def plot(self, ax: Axes | None = None) -> Figure:
         """Cost against error over the settings that were weighed, with this one marked."""
+        return self._plot(self._headline, ax)
+
+    def _plot(self, title: str, ax: Axes | None = None) -> Figure:
         from wfkit.display._frontier import Line, frontier_plot
 
         lines, pick, priced = {}, None, True
@@ -155,7 +158,7 @@ class Recommendation:
                     pick = error[self._point.at], curve.costs.running[self._point.at]
         if not lines:
             raise InputError("There is nothing to plot: that takes a finished sweep with a gate.")
-        title = "Simulated: " * self.simulated + self._headline
+        title = "Simulated: " * self.simulated + title
         return frontier_plot(lines, pick, self.certified, self.max_error, title, priced, ax)
 
 
