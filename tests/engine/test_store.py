@@ -219,6 +219,16 @@ def test_a_store_of_each_format_resumes_rolls_back_and_takes_new_runs(shop, stor
         assert database.execute("PRAGMA user_version").fetchone() == (int(name[0]),)
 
 
+def test_a_role_from_an_enum_is_the_same_call_as_its_text(steps, store):
+    fast = Enum("Role", {"FAST": "quick one"}, type=str).FAST
+
+    def flow(role):
+        return steps(lambda ctx: ctx.classify("hi", ["a"], role=role) and ask(ctx))
+
+    run = flow(fast).run(llm={"quick one": wk.ScriptedLLM(["a"])}, store=store)
+    assert flow("quick one").resume(run.id, store, "yes").status == "completed"
+
+
 def test_members_of_an_enum_name_nodes_and_exits(store):
     queue = StrEnum("Queue", ["ask", "skip"])
     flow = wk.Workflow("queues")

@@ -1,11 +1,14 @@
 import asyncio
 import copy
 import dataclasses
+import itertools
 import os
 import pickle
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import pytest
 
@@ -187,11 +190,33 @@ def test_async_nodes_of_different_tickets_run_at_once(make_tickets):
     assert result.metrics["failure_rate"] == 0
 
 
-def test_replacing_the_state_fails_the_node_and_spares_its_fallback():
-    flow = wk.Workflow("w")
-    flow.node(name="first", on_error="second")(lambda ctx: setattr(ctx, "state", {"lost": 1}))
-    flow.node(name="second")(lambda ctx: ctx.state.update(why=ctx.errors["first"]))
-    assert "ctx.state.update" in flow.run().state["why"]
+def test_the_state_cannot_be_replaced_but_can_be_mocked(steps):
+    assert isinstance(steps(lambda ctx: setattr(ctx, "state", {})).run().exception, AttributeError)
+    assert mock.create_autospec(wk.Context, instance=True).state
+
+
+def test_a_run_has_one_ctx_and_follows_a_faked_clock(steps):
+    ticks = itertools.count(step=4)
+    flow = steps(
+        lambda ctx: setattr(ctx, "own", 1), *[lambda ctx: ctx.own and None] * 5, deadline=10
+    )
+    assert flow.run().status == "completed"
+    with mock.patch("time.monotonic", lambda: next(ticks)):
+        assert "deadline" in flow.run().error
+
+
+def test_two_threads_of_a_node_may_each_branch(steps):
+    both = threading.Barrier(2, timeout=10)
+
+    def node(ctx):
+        def branch(own):
+            both.wait()
+            return own.llm("Hello").text
+
+        with ThreadPoolExecutor(2) as pool:
+            ctx.state["said"] = list(pool.map(ctx.parallel, [branch] * 2))
+
+    assert steps(node).run(llm=wk.FunctionLLM(lambda _: "Hi")).state["said"] == [["Hi"]] * 2
 
 
 def test_a_runs_events_survive_copying_before_they_are_read(steps):
@@ -201,6 +226,9 @@ def test_a_runs_events_survive_copying_before_they_are_read(steps):
         events = twin(run).events
         assert events == run.events and run.events is run.events
         assert [event.kind for event in events] == ["enter", "write", "exit"]
+    with mock.patch.object(run := flow.run(), "events", ()):
+        assert run.edges == []
+    assert run.edges == [("n1", wk.END)]
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs os.fork")

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable, Mapping, MutableMapping, Sequenc
 from datetime import UTC, datetime
 from functools import lru_cache, partial
 from math import isnan
-from typing import Any, TypeVar
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from wfkit._errors import BadSetUp, InputError, ModelError, listing
 from wfkit.engine._attempts import awaited
@@ -37,9 +38,6 @@ def run_in(fn: Callable[["Context"], Any], ctx: "Context") -> Any:
     finally:
         if state._copied:
             state._record_changes_in_place()
-        if ctx.state is not state:
-            ctx.state = state
-            raise AttributeError("ctx.state cannot be replaced. Use ctx.state.update(...).")
 
 
 def request_key(
@@ -61,8 +59,14 @@ class Context:
     def __init__(self, lane: Lane) -> None:
         self._lane, self._state, self._trace = lane, lane.state, lane.trace
         self._world = lane.world
-        self.state: MutableMapping[str, Any] = lane.state
-        """This run's own state."""
+
+    if TYPE_CHECKING:
+
+        @property
+        def state(self) -> MutableMapping[str, Any]: ...
+
+    else:  # Every node reads it, and this form takes no call.
+        state = property(attrgetter("_state"), doc="This run's own state.")
 
     @property
     def params(self) -> Mapping[str, Any]:

@@ -28,7 +28,8 @@ def key_of_prompt(role: str, system: str, user: str) -> str:
 @lru_cache(maxsize=64)
 def _begun(role: str, system: str) -> blake2b:
     """All tickets share this part, which with many labels is the longer one."""
-    return blake2b(f"classify\0{role}\0{system}\0".encode(errors="surrogatepass"), digest_size=12)
+    text = "\0".join(("classify", role, system, ""))  # Formatting would give an enum's name.
+    return blake2b(text.encode(errors="surrogatepass"), digest_size=12)
 
 
 class Journal:

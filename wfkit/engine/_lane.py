@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from wfkit._errors import InputError
 from wfkit.engine._journal import Call, Journal, key_of
-from wfkit.engine._record import Effect, Record
+from wfkit.engine._record import Checkpoint, Effect, Record
 from wfkit.engine._signals import Overdue, Waiting
 from wfkit.engine._state import State
 from wfkit.engine._trace import Entry, Trace, new
@@ -22,15 +22,15 @@ if TYPE_CHECKING:
 
 _T = TypeVar("_T")
 _counting = Lock()
+_USED = Checkpoint._fields.index("used")
 
 
 class Lane:
-    """Checkpoints share `used` and `effects`, so these are replaced and never changed."""
-
     sandbox: Journal | None = None
     """If `place` is a throwaway, the journal of the calls on it, which no other run may share."""
     watch: Watch | None = None
     _parent: tuple[Lane, int, int] | None
+    _way: tuple[int, ...] = ()
     _forked = 0, 0
     """The step in which it last branched, and how often it did in that step."""
 
@@ -44,7 +44,8 @@ class Lane:
         _, state, _, _, spent, used, _, effects, _, _, _ = record.marks[-1]
         self.trace = Trace(record.events)
         self.state = State(state, self.trace)
-        self.used: Mapping[str, int] = used
+        self.used: dict[str, int] = used
+        """A checkpoint shares it, so it is copied before a step's first change."""
         self.effects: tuple[Effect, ...] = effects
         self.abandoned: tuple[Effect, ...] = ()
         """The effects of nodes that failed while the run goes on."""
@@ -57,18 +58,17 @@ class Lane:
 
     def position(self) -> tuple[int, ...]:
         """The step, then the way to this branch."""
-        if self._parent is None:
-            return (len(self.record.marks),)
-        parent, index, _ = self._parent
-        return *parent.position(), parent._forked[1], index
+        return self._way or (len(self.record.marks),)
 
     def call(self, label: str, key: str) -> Call:
         """The next call with this key."""
         if self._branches:
             raise InputError("A parallel branch must use the ctx that it is given.")
         with _counting:
-            turn = self.used.get(key, 0)
-            self.used = {**self.used, key: turn + 1}
+            if (used := self.used) is self.record.marks[-1][_USED]:
+                used = self.used = used.copy()
+            turn = used.get(key, 0)
+            used[key] = turn + 1
         repeat = turn if self._parent is None else self._repeat(key, turn)
         return new(Call, ((key, repeat), self.position(), label))
 
@@ -157,7 +157,8 @@ class Lane:
         lane = copy(self)
         lane.state = self.state._branch()
         lane.trace, lane._parent, lane._forked = lane.state._trace, (self, index, width), (0, 0)
-        lane.used, lane.effects, lane.abandoned = {}, (), ()
+        lane.used, lane.effects, lane.abandoned, lane._branches = {}, (), (), ()
+        lane._way = *self.position(), self._forked[1], index
         return lane
 
     def _join(self, lanes: Mapping[str, Lane]) -> list[InputError]:

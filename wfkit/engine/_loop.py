@@ -66,7 +66,7 @@ def _run_watched(fn: Callable[[Context], Any], ctx: Context) -> Any:
 class Runner:
     """Takes a record on from its last checkpoint, after which it holds nothing but calls."""
 
-    __slots__ = ("_cause", "_flow", "_graph", "_lane", "_record")
+    __slots__ = ("_cause", "_ctx", "_flow", "_graph", "_lane", "_record")
 
     def __init__(
         self,
@@ -79,6 +79,7 @@ class Runner:
         self._cause: Exception | None = None
         deadline = None if type(record) is Rerun else flow.deadline
         self._lane = lane = Lane(record, world, deadline, flow.world)
+        self._ctx = Context(lane)
         if sandbox:
             lane.place, lane.sandbox = sandbox
         if world.hooks:
@@ -153,7 +154,8 @@ class Runner:
         Returns the last one's way, unless it has its checkpoint too. Most of a run's time is spent
         here, so events and checkpoints are made in place.
         """
-        record, state, trace, ctx = self._record, lane.state, lane.trace, Context(lane)
+        record, state, trace = self._record, lane.state, lane.trace
+        ctx = self._ctx if lane is self._lane else Context(lane)
         path, events, start, recorded = record.path, trace.events, trace.start, state._recorded
         stations, keep = self._graph.stations, record.checkpointer()
         run = _run_watched if lane.world.hooks else run_in

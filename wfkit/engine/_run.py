@@ -3,30 +3,15 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from wfkit._errors import printable
 from wfkit.engine._record import Record
-from wfkit.engine._trace import Entry, Event, describe, node_states
+from wfkit.engine._trace import Entry, Event, describe, new, node_states
 from wfkit.engine._world import Question
 
 Status = Literal["completed", "waiting", "failed", "max_steps", "paused", "running", "interrupted"]
 FINAL = ("completed", "failed", "max_steps")
-_named = partial(tuple.__new__, Event)
-
-
-class _Events:
-    """A run's trace is recorded whole, but made into `Event`s only when it is first read."""
-
-    def __set__(self, run: "Run", entries: Sequence[Entry]) -> None:
-        run._entries, run._named = entries, None
-
-    def __get__(self, run: "Run | None", owner: object) -> tuple[Event, ...]:
-        if run is None:  # The dataclass asks for a default.
-            raise AttributeError("events")
-        if run._named is None:
-            run._named = tuple(map(_named, run._entries))
-        return run._named
 
 
 @dataclass(repr=False, eq=False)
@@ -37,7 +22,7 @@ class Run:
     status: Status
     path: list[str]
     state: Mapping[str, Any]
-    events: _Events = _Events()
+    events: tuple[Event, ...]
     error: str | None = None
     """Why the run failed or hit the step limit."""
     exception: Exception | None = None
@@ -49,9 +34,12 @@ class Run:
     _names: tuple[str, ...] = ()
     _record: Record | None = None
 
-    if TYPE_CHECKING:
-        _entries: Sequence[Entry] = ()
-        _named: tuple[Event, ...] | None = None
+    @property
+    def _entries(self) -> Sequence[Entry]:
+        """The events, whether or not they have been named."""
+        own = vars(self)
+        entries: Sequence[Entry] = own["events" if "events" in own else "_unread"]
+        return entries
 
     @property
     def nodes(self) -> dict[str, str]:
@@ -90,6 +78,26 @@ class Run:
         return trace_html(self._headline(), rows)
 
 
+class _Events:
+    """Stands in for `Run.events` until its first reading, since many traces are never read."""
+
+    def __get__(self, run: Run | None, owner: object) -> Any:
+        if run is None:
+            return self
+        run.events = tuple(map(partial(new, Event), run._entries))
+        return run.events
+
+
+Run.events = _Events()  # type: ignore[assignment]
+
+
+def unread(run: Any) -> Run:
+    """Mend a run whose events are plain tuples."""
+    run._unread = run.events
+    del run.events
+    return run  # type: ignore[no-any-return]
+
+
 def run_of(
     record: Record,
     status: Status,
@@ -101,12 +109,12 @@ def run_of(
     """With `keep`, the run can be resumed, forked and replayed."""
     todo, _, _, _, _, _, _, _, _, ending, _ = record.marks[-1]
     setting = record.setting
-    return Run(
+    run = Run(
         setting.id,
         status,
         record.path.copy(),
         state,
-        record.events.copy(),
+        record.events.copy(),  # type: ignore[arg-type]
         ending and ending[1],
         cause,
         questions,
@@ -114,3 +122,4 @@ def run_of(
         setting.nodes,
         record if keep else None,
     )
+    return unread(run)

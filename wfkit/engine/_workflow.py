@@ -278,8 +278,7 @@ class Workflow:
         return Diagram(graph.links(), END, traffic, caption, remarks)
 
     def _check_call(self, steps: int | None) -> None:
-        self._check_settings()
-        self._graph  # noqa: B018
+        self.validate()
         if steps is not None:
             check_number("steps", steps, whole=True, zero=True)
 

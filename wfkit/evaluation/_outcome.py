@@ -6,7 +6,7 @@ from math import nan
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from wfkit.engine._run import Run
+from wfkit.engine._run import Run, unread
 from wfkit.evaluation._box import Box, box_of, is_number
 from wfkit.evaluation._shelf import Shelf
 
@@ -54,7 +54,7 @@ class Outcome(NamedTuple):
         if isinstance(self.source, Run):
             return self.source
         assert self.source
-        return Run(*self.source.get(self.place))
+        return unread(Run(*self.source.get(self.place)))
 
     def shelved(self, shelf: Shelf) -> "Outcome":
         """With its run on the shelf. It has no `source` until a ledger takes it."""

@@ -16,6 +16,7 @@ from wfkit._errors import InputError, LimitReached
 from wfkit._places import writable
 from wfkit._plain import from_plain, to_plain
 from wfkit.engine._run import Run
+from wfkit.engine._trace import Event
 from wfkit.engine._values import readable
 from wfkit.evaluation._absent import SavedReplay, describe_replay
 from wfkit.evaluation._case import records_of
@@ -175,7 +176,7 @@ class _Reading:
 
 
 def _run(id_: str, stored: Mapping[str, Any], shared: list[Any], nodes: tuple[str, ...]) -> Run:
-    events = [(kind, node, time, data) for kind, node, time, data in stored["events"]]
+    events = tuple(Event(*event) for event in stored["events"])
     for data in (data for kind, _, _, data in stored["events"] if kind == "llm"):
         data.update(messages=[shared[i] for i in data["messages"]], labels=shared[data["labels"]])
     return Run(

@@ -4,20 +4,15 @@ import random
 import time
 from collections import Counter
 from datetime import UTC, date, datetime
-from typing import TYPE_CHECKING
 
 
 class Clock:
     calls: Counter[tuple[str, str, date]] | None = None
     """On a virtual clock, where a daily cap counts by model, node and day, in place of the disk."""
 
-    if TYPE_CHECKING:
-
-        def now(self) -> float:
-            """Seconds from some fixed moment."""
-
-    else:  # Each step reads it.
-        now = time.monotonic
+    def now(self) -> float:
+        """Seconds from some fixed moment."""
+        return time.monotonic()
 
     def today(self) -> date:
         return datetime.now(UTC).date()

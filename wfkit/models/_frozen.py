@@ -9,7 +9,7 @@ _T = TypeVar("_T")
 
 
 def quickly(frozen: Callable[_P, _T]) -> Callable[_P, _T]:
-    """The same call as that of the class, which has slots, in an eighth of the time.
+    """A function that makes what the class does, several times as fast. The class has slots.
 
     A frozen class sets each field through `object.__setattr__`. This fills in a twin that is not
     frozen, and then changes its class. Like `dataclass`, it compiles a function for the fields.

@@ -84,12 +84,14 @@ class File:
         self.use(self._open)
 
     def _open(self, database: sqlite3.Connection) -> None:
-        found = self._format(database)
-        self.log = _LOGS[found or FORMAT]
+        is_new = self._is_new(database)
         self._claims = Claims(f"{self.path}-claims")
         weakref.finalize(self, self._claims.close)
-        if not found:
+        if is_new:
             self._set_up(database)
+        # Not by the version: an older wfkit may have been making the same file just now.
+        columns = {name for _, name, *_ in database.execute("PRAGMA table_info(log)")}
+        self.log = _LOGS[2 if "entry" in columns else 1]
         self._inode = Path(self.path).stat().st_ino
 
     def is_at(self, path: str | os.PathLike[str]) -> bool:
@@ -99,8 +101,7 @@ class File:
         except OSError:
             return False
 
-    def _format(self, database: sqlite3.Connection) -> int | None:
-        """None for a new file."""
+    def _is_new(self, database: sqlite3.Connection) -> bool:
         application, version, tables = database.execute(
             "SELECT *, (SELECT count(*) FROM sqlite_master) "
             "FROM pragma_application_id, pragma_user_version"
@@ -109,7 +110,7 @@ class File:
             raise InputError(f"{self.path} is another program's database. Name a file for runs.")
         if version > FORMAT:
             raise InputError(f"{self.path} has format {version}, which needs a newer wfkit.")
-        return max(version, 1) if tables else None
+        return not tables
 
     def _set_up(self, database: sqlite3.Connection) -> None:
         # SQLite does not wait for another process that is changing the journal mode.
