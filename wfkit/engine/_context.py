@@ -4,15 +4,14 @@ from collections.abc import Callable, Iterable, Mapping, MutableMapping, Sequenc
 from datetime import UTC, datetime
 from functools import lru_cache, partial
 from math import isnan
-from operator import attrgetter
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from wfkit._errors import BadSetUp, InputError, ModelError, listing
 from wfkit.engine._attempts import awaited
 from wfkit.engine._calls import call_tool
 from wfkit.engine._classify import INSTRUCTIONS, Guess, classify, menu_of
 from wfkit.engine._extract import extractor
-from wfkit.engine._journal import key_of, key_of_prompt
+from wfkit.engine._journal import Journal, key_of
 from wfkit.engine._lane import Lane
 from wfkit.engine._people import ask_human
 from wfkit.engine._repair import Attempt, Checked, Checks, Rule, repair
@@ -41,16 +40,17 @@ def run_in(fn: Callable[["Context"], Any], ctx: "Context") -> Any:
 
 
 def request_key(
+    journal: Journal,
     role: str,
     messages: Sequence[Mapping[str, Any]],
     schema: object,
     choice: Choice | None,
     tools: Sequence[object],
-) -> str:
+) -> Any:
     if choice is None:
         return key_of("llm", role, messages, schema, *tools)
     # A classification's schema follows from its prompt, and would take most of the time here.
-    return key_of_prompt(role, messages[0]["content"], messages[1]["content"])
+    return journal.key_of_prompt(role, messages[0]["content"], messages[1]["content"])
 
 
 class Context:
@@ -60,13 +60,10 @@ class Context:
         self._lane, self._state, self._trace = lane, lane.state, lane.trace
         self._world = lane.world
 
-    if TYPE_CHECKING:
-
-        @property
-        def state(self) -> MutableMapping[str, Any]: ...
-
-    else:  # Every node reads it, and this form takes no call.
-        state = property(attrgetter("_state"), doc="This run's own state.")
+    @property
+    def state(self) -> MutableMapping[str, Any]:
+        """This run's own state."""
+        return self._state
 
     @property
     def params(self) -> Mapping[str, Any]:
@@ -263,7 +260,7 @@ class Context:
         origin = _origin(node, wanted, wanted in lane.guarded)
         role = self._resolve(wanted)
         model, last = world.models[role], messages[-1].get("content") if messages else ""
-        key = request_key(role, messages, schema, choice, tools)
+        key = request_key(world.journal, role, messages, schema, choice, tools)
         asked = lane.call(f'the model call "{str(last)[:80]}"', key)
         if lane.deadline is not None:
             lane.keep_deadline(asked)

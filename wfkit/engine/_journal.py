@@ -4,7 +4,7 @@ from functools import lru_cache
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
-Slot = tuple[str, int]
+Slot = tuple[Any, int]
 """A request's key, and how often the run had made that request before."""
 
 
@@ -17,12 +17,6 @@ class Call(NamedTuple):
 
 def key_of(*request: object) -> str:
     return blake2b(repr(request).encode(), digest_size=12).hexdigest()
-
-
-def key_of_prompt(role: str, system: str, user: str) -> str:
-    digest = _begun(role, system).copy()
-    digest.update(user.encode("utf-8", "surrogatepass"))
-    return digest.hexdigest()
 
 
 @lru_cache(maxsize=64)
@@ -40,6 +34,11 @@ class Journal:
         self.seconds: dict[Slot, float] = {}
         self.answers: dict[str, Any] = {}
         """Given by people, by question id, and waiting to be picked up."""
+
+    def key_of_prompt(self, role: str, system: str, user: str) -> Any:
+        digest = _begun(role, system).copy()
+        digest.update(user.encode("utf-8", "surrogatepass"))
+        return digest.hexdigest()
 
     def withdraw(self, question: str) -> None:
         """Forget an answer that cannot be used."""

@@ -39,7 +39,12 @@ class _Absent(Model):
 
     def complete(self, request: Request) -> Reply:
         key = request_key(
-            self._role, request.messages, request.schema, request._choice, request.tools
+            self._replies,
+            self._role,
+            request.messages,
+            request.schema,
+            request._choice,
+            request.tools,
         )
         if isinstance(reply := self._replies.entries.get((key, request.repeat)), Reply):
             return reply

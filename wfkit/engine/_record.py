@@ -131,6 +131,10 @@ class Record(Journal):
         """The last checkpoint."""
         return new(Checkpoint, self.marks[-1])
 
+    def key_of_prompt(self, role: str, system: str, user: str) -> Any:
+        """What never leaves memory needs no hash."""
+        return role, system, user
+
     def reopen(self) -> None:
         """Go back to the last checkpoint. The calls made since must then be made again."""
         at, step = self.at, len(self.marks)
@@ -191,10 +195,14 @@ class Rerun(Record):
 
     def __init__(self, original: Record, checkpoints: int) -> None:
         super().__init__(original.setting)
+        self._original = original
         self.entries, self.seconds, self.calls = original.entries, original.seconds, original.calls
         self.marks = original.marks[:checkpoints]
         self.path, self.events = original.path[:], original.events[:]
         self.reopen()
+
+    def key_of_prompt(self, role: str, system: str, user: str) -> Any:
+        return self._original.key_of_prompt(role, system, user)
 
     def expect(self, call: Call) -> None:
         super().expect(call)

@@ -92,7 +92,7 @@ Run.events = _Events()  # type: ignore[assignment]
 
 
 def unread(run: Any) -> Run:
-    """Mend a run whose events are plain tuples."""
+    """For a run that was given plain tuples as its events."""
     run._unread = run.events
     del run.events
     return run  # type: ignore[no-any-return]
@@ -109,17 +109,9 @@ def run_of(
     """With `keep`, the run can be resumed, forked and replayed."""
     todo, _, _, _, _, _, _, _, _, ending, _ = record.marks[-1]
     setting = record.setting
-    run = Run(
-        setting.id,
-        status,
-        record.path.copy(),
-        state,
-        record.events.copy(),  # type: ignore[arg-type]
-        ending and ending[1],
-        cause,
-        questions,
-        todo,
-        setting.nodes,
-        record if keep else None,
-    )
-    return unread(run)
+    run: Any = object.__new__(Run)  # It gets `_unread` in place of `events`.
+    run.id, run.status, run.path, run.state = setting.id, status, record.path.copy(), state
+    run._unread, run.error, run.exception = record.events.copy(), ending and ending[1], cause
+    run.questions, run.next, run._names = questions, todo, setting.nodes
+    run._record = record if keep else None
+    return run  # type: ignore[no-any-return]

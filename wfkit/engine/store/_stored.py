@@ -9,7 +9,7 @@ from threading import RLock
 from typing import Any
 
 from wfkit._errors import InputError, listing, suggestion
-from wfkit.engine._journal import Call
+from wfkit.engine._journal import Call, Journal
 from wfkit.engine._record import Checkpoint, Mark, Record, Setting, Stop
 from wfkit.engine._signals import Halt
 from wfkit.engine._values import Unstorable, by_type, decode, encode
@@ -33,6 +33,8 @@ _NO_CHECKPOINT: Mark = Checkpoint((), {})
 
 
 class StoredRecord(Record):
+    key_of_prompt = Journal.key_of_prompt
+
     def __init__(self, file: File, setting: Setting, number: int | None = None) -> None:
         super().__init__(setting)
         self.store, self._file, self._number = file.path, file, number
