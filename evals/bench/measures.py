@@ -38,11 +38,12 @@ def _reading_the_trace() -> _Run:
 def _one_by_one(sides: Mapping[str, _Run], count: int, rounds: int) -> dict[str, float]:
     tickets = desk.tickets(count)
 
-    def run_all(run: _Run) -> list[tuple[Any, ...]]:
-        return [desk.result(run(ticket)) for ticket in tickets]
+    def run_all(run: _Run) -> list[Mapping[str, Any]]:
+        return [run(ticket) for ticket in tickets]
 
     seconds, results = race({name: partial(run_all, run) for name, run in sides.items()}, rounds)
-    agree(results | {"the bare loop": run_all(desk.bare_loop)})
+    results["the bare loop"] = run_all(desk.bare_loop)
+    agree({name: list(map(desk.result, states)) for name, states in results.items()})
     return seconds
 
 

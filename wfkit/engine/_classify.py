@@ -72,11 +72,9 @@ def _menu(instructions: str, descriptions: tuple[str, ...], *names: object) -> M
     return Menu(labels, instructions, f"{instructions}\n\nLabels:\n{listed}\n\n{_FORMAT}")
 
 
-def classify(ask: _Ask, role: str | None, text: str, menu: Menu, trace: Trace, votes: int) -> Guess:
-    """With several votes, the commonest label wins, and its share is the confidence."""
-    if votes == 1:
-        return _opinion(ask, role, text, menu, trace)
-    guesses = [_opinion(ask, role, text, menu, trace) for _ in range(votes)]
+def voted(ask: Callable[[], Guess], votes: int, trace: Trace) -> Guess:
+    """The commonest label wins, and its share is the confidence."""
+    guesses = [ask() for _ in range(votes)]
     tally = Counter(guess.label for guess in guesses if guess.label is not None)
     if not tally:
         return guesses[0]
@@ -85,7 +83,7 @@ def classify(ask: _Ask, role: str | None, text: str, menu: Menu, trace: Trace, v
     return replace(next(g for g in guesses if g.label == label), confidence=count / votes)
 
 
-def _opinion(ask: _Ask, role: str | None, text: str, menu: Menu, trace: Trace) -> Guess:
+def opinion(ask: _Ask, role: str | None, text: str, menu: Menu, trace: Trace) -> Guess:
     """Ask, and after a bad reply ask again with what was wrong, at most twice."""
     choice, system = new(Choice, (text, menu.labels, menu.instructions)), menu.prompt
     fields = {

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from wfkit._errors import BadSetUp, InputError, ModelError, listing
 from wfkit.engine._attempts import awaited
 from wfkit.engine._calls import call_tool
-from wfkit.engine._classify import INSTRUCTIONS, Guess, classify, menu_of
+from wfkit.engine._classify import INSTRUCTIONS, Guess, menu_of, opinion, voted
 from wfkit.engine._extract import extractor
 from wfkit.engine._journal import Journal, key_of
 from wfkit.engine._lane import Lane
@@ -150,9 +150,12 @@ class Context:
         if not isinstance(text, str):
             raise InputError(f"classify takes text, not {type(text).__name__}.")
         menu = menu_of(labels, str(instructions or INSTRUCTIONS))
-        model = self._world.models[self._resolve(role or self._trace.node)]
+        ask, trace = self._complete, self._trace
+        votes = self._world.models[self._resolve(role or trace.node)]._traits.votes
         try:
-            return classify(self._complete, role, text, menu, self._trace, model._traits.votes)
+            if votes == 1:
+                return opinion(ask, role, text, menu, trace)
+            return voted(partial(opinion, ask, role, text, menu, trace), votes, trace)
         except ModelError as error:
             if not error._to_person:
                 raise
