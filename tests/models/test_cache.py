@@ -2,6 +2,7 @@ import pickle
 import sqlite3
 from contextlib import closing
 from pathlib import Path
+from random import Random
 
 import pytest
 
@@ -145,3 +146,24 @@ def test_a_cache_of_format_1_still_answers(flow, tmp_path):
     llm = wk.model("openai:small", "http://model.invalid/v1", cache=tmp_path, confidence="logprobs")
     run = flow.run({"text": "请退款"}, llm=llm)
     assert (run.state["label"], round(run.state["confidence"], 2)) == ("refund", 0.9)
+
+
+@pytest.mark.parametrize("order", ["stored", "reversed", "shuffled"])
+def test_in_any_order_each_request_gets_its_own_reply_and_only_damage_is_asked_again(
+    tmp_path, order
+):
+    asked, texts = [], [f"退款 {n} \ud800" if n % 7 == 0 else str(n) for n in range(300)]
+
+    def answers(texts):
+        echo = wk.FunctionLLM(lambda r: asked.append(r.messages[0]["content"]) or asked[-1])
+        llm = wk.model(echo, cache=tmp_path)
+        return [llm.complete(wk.Request([{"role": "user", "content": t}])).text for t in texts]
+
+    answers(texts)
+    sql(tmp_path, "UPDATE Cache SET value = CAST(x'ff' AS TEXT) WHERE rowid = 101")
+    sql(tmp_path, "UPDATE Cache SET value = 5 WHERE rowid = 102")
+    sql(tmp_path, "DELETE FROM Cache WHERE rowid = 103")
+    asked.clear()
+    again = {"stored": texts, "reversed": texts[::-1], "shuffled": Random(0).sample(texts, 300)}
+    assert answers(again[order] * 2) == again[order] * 2
+    assert sorted(asked) == ["100", "101", "102"]
