@@ -60,7 +60,7 @@ class Lane:
         """The step, then the way to this branch."""
         return self._way or (len(self.record.marks),)
 
-    def call(self, label: str, key: str) -> Call:
+    def call(self, label: str, key: Any) -> Call:
         """The next call with this key."""
         if self._branches:
             raise InputError("A parallel branch must use the ctx that it is given.")

@@ -64,7 +64,7 @@ def _run_watched(fn: Callable[[Context], Any], ctx: Context) -> Any:
 
 
 class Runner:
-    """Takes a record on from its last checkpoint, after which it holds nothing but calls."""
+    """Takes a record on from its last checkpoint. One that has run before is reopened first."""
 
     __slots__ = ("_cause", "_ctx", "_flow", "_graph", "_lane", "_record")
 

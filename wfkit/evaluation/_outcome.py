@@ -13,7 +13,8 @@ from wfkit.evaluation._shelf import Shelf
 Inspected = Mapping[str, tuple[object, Any]]
 """By name, each scorer that looked at the run's world, and what it gave."""
 
-_run_fields = attrgetter(*(f.name.replace("events", "_entries") for f in fields(Run)))
+_RUN_FIELDS = [field.name.replace("events", "_entries") for field in fields(Run)]
+_EVENTS, _run_fields = _RUN_FIELDS.index("_entries"), attrgetter(*_RUN_FIELDS)
 
 
 class Outcome(NamedTuple):
@@ -58,7 +59,10 @@ class Outcome(NamedTuple):
 
     def shelved(self, shelf: Shelf) -> "Outcome":
         """With its run on the shelf. It has no `source` until a ledger takes it."""
-        return tuple.__new__(Outcome, (None, shelf.put(_run_fields(self.source)), *self[2:]))
+        values = list(_run_fields(self.source))
+        if type(values[_EVENTS]) is tuple:  # They have been read, and named tuples are not packed.
+            values[_EVENTS] = list(map(tuple, values[_EVENTS]))
+        return tuple.__new__(Outcome, (None, shelf.put(values), *self[2:]))
 
 
 def read_outcome(row: int, run: Run, inspected: Inspected | None = None) -> Outcome:
