@@ -239,3 +239,14 @@ def test_a_forked_process_gives_its_runs_other_ids():
         "print(*(flow.run().id for _ in range(100)))"
     )
     assert len(set(subprocess.check_output([sys.executable, "-c", script]).split())) == 200
+
+
+@pytest.mark.parametrize("send", [lambda run: run, lambda run: pickle.loads(pickle.dumps(run))])
+def test_vars_of_a_run_has_its_fields_before_its_events_are_read(send):
+    flow = wk.Workflow("w")
+    flow.node(name="n")(lambda ctx: None)
+    run = send(flow.run({}))
+    assert set(vars(run)) == {field.name for field in dataclasses.fields(run)}
+    twin = type(run)(**vars(run))
+    assert twin.events == run.events and twin.events[0].node == "n"
+    assert twin.nodes == run.nodes == {"n": "succeeded"}

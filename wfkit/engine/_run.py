@@ -14,8 +14,12 @@ Status = Literal["completed", "waiting", "failed", "max_steps", "paused", "runni
 FINAL = ("completed", "failed", "max_steps")
 
 
+class _Attributes:
+    """Holds the real `__dict__`, which `Run` completes before it shows it."""
+
+
 @dataclass(repr=False, eq=False)
-class Run:
+class Run(_Attributes):
     """One input's way through a workflow. In a notebook it shows its path and trace."""
 
     id: str
@@ -37,9 +41,19 @@ class Run:
     @property
     def _entries(self) -> Sequence[Entry]:
         """The events, whether or not they have been named."""
-        own = vars(self)
-        entries: Sequence[Entry] = own["events" if "events" in own else "_unread"]
+        own = super().__dict__
+        unread: Any = own.get("_unread")  # First, since another thread may be dropping it.
+        entries: Sequence[Entry] = own.get("events", unread)
         return entries
+
+    @property
+    def __dict__(self) -> dict[str, Any]:  # type: ignore[override]
+        """`vars(run)` has the fields and nothing else, whether or not `events` has been read."""
+        own = super().__dict__
+        if "_unread" in own:
+            own["events"] = self.events
+            own.pop("_unread", None)
+        return own
 
     @property
     def nodes(self) -> dict[str, str]:
