@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from math import isfinite
 from typing import Any
 
-from pydantic_core import PydanticSerializationError, to_json
+import orjson
 
 from wfkit.engine._journal import Call
 from wfkit.engine._record import Checkpoint, Effect, Mark
@@ -20,8 +20,8 @@ _PLAIN = ("enter", "exit")
 
 def dump(body: object) -> str:
     try:
-        return to_json(body).decode()
-    except PydanticSerializationError:  # A lone surrogate, which only an escape can spell.
+        return orjson.dumps(body).decode()
+    except orjson.JSONEncodeError:  # Such as a lone surrogate, or an integer past 64 bits.
         return json.dumps(body)
 
 

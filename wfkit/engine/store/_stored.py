@@ -218,7 +218,7 @@ def create(
     file = open_file(store, create=True)
     with file.claimed(setting.id):
         record = StoredRecord(file, setting)
-        record._note("start", setting._asdict() | {"params": params})
+        record._note("start", setting._asdict() | {"params": params, "ticket": [*setting.ticket]})
         yield record
 
 
