@@ -32,7 +32,7 @@ def _no_network(_: object, address: Any) -> None:
 def main() -> int:
     parser = ArgumentParser("python evals/bench", description=__doc__)
     parser.add_argument("measures", nargs="*", help=f"any of {', '.join(MEASURES)}; default: all")
-    parser.add_argument("--rounds", type=int, default=7, help="timed rounds; default: 7")
+    parser.add_argument("--rounds", type=int, default=15, help="timed rounds; default: 15")
     options = parser.parse_args()
     if options.rounds < 1 or set(options.measures) - set(MEASURES):
         parser.error(f"Give at least one round, and measures among {', '.join(MEASURES)}.")

@@ -2,6 +2,7 @@
 
 import gc
 from collections.abc import Callable, Mapping
+from operator import truediv
 from resource import RUSAGE_CHILDREN, getrusage
 from statistics import median
 from time import process_time
@@ -38,9 +39,10 @@ def cpu() -> float:
 def race(
     sides: Mapping[str, Callable[[], Any]], rounds: int
 ) -> tuple[dict[str, float], dict[str, Any]]:
-    """Each side's median seconds, and what it returned in a first round that is not timed.
+    """Each side's seconds, and what it returned in a first round that is not timed.
 
-    The sides take turns, so that a change in the machine's speed meets them all.
+    The sides take turns, so that a change in the machine's speed meets them all. The first gets
+    its median, and each other that times the median of its ratio to the first within a round.
     """
     results = {name: work() for name, work in sides.items()}
     seconds: dict[str, list[float]] = {name: [] for name in sides}
@@ -50,7 +52,9 @@ def race(
             start = cpu()
             work()
             seconds[name].append(cpu() - start)
-    return {name: median(times) for name, times in seconds.items()}, results
+    first = next(iter(seconds.values()))
+    ratios = {name: median(map(truediv, times, first)) for name, times in seconds.items()}
+    return {name: median(first) * ratio for name, ratio in ratios.items()}, results
 
 
 def agree(results: Mapping[str, Any]) -> None:
