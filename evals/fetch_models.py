@@ -6,8 +6,8 @@ Usage: python evals/fetch_models.py hf:NAME embed:NAME ...
 import sys
 
 from wfkit._errors import WfkitError
-from wfkit.models import _embed, _hf
-from wfkit.models._local import ModelFiles
+from wfkit.models.classifiers import _embed, _hf
+from wfkit.models.classifiers._model_files import ModelFiles
 
 FILES = {"hf": (_hf.NEEDED, _hf.OPTIONAL), "embed": (_embed.NEEDED, _embed.OPTIONAL)}
 

@@ -11,39 +11,39 @@ if TYPE_CHECKING:
     from wfkit import agents, recipes
     from wfkit._errors import InputError, ModelError, ModelUnavailable, WfkitError
     from wfkit.agents._agent import Agent
-    from wfkit.engine._classify import Guess
     from wfkit.engine._context import Context
     from wfkit.engine._graph import END
-    from wfkit.engine._observe import json_log, otel_spans
     from wfkit.engine._policy import Policy
-    from wfkit.engine._repair import Checked
     from wfkit.engine._run import Run
-    from wfkit.engine._signals import Rejected, RunBusy
-    from wfkit.engine._sizes import summariser
-    from wfkit.engine._tools import Tool, tool
+    from wfkit.engine._state_size import summariser
     from wfkit.engine._workflow import Workflow
-    from wfkit.engine._world import Question
     from wfkit.engine._yaml import load_workflow
+    from wfkit.engine.llm._classify import Guess
+    from wfkit.engine.llm._repair import Checked
+    from wfkit.engine.observe._exporters import json_log, otel_spans
+    from wfkit.engine.runtime._environment import Question
+    from wfkit.engine.runtime._signals import Rejected, RunBusy
     from wfkit.engine.store._runs import Runs
-    from wfkit.evaluation._estimate import Estimate, estimate
+    from wfkit.engine.tools._tool import Tool, tool
     from wfkit.evaluation._evaluate import Evaluation, evaluate
-    from wfkit.evaluation._inspect import Inspection, inspect
-    from wfkit.evaluation._run_suite import SuiteResult, run_suite
-    from wfkit.evaluation._saved import load_result
     from wfkit.evaluation._sweep import Sweep, sweep
     from wfkit.evaluation.analysis._calibration import Calibration
     from wfkit.evaluation.analysis._compare import Comparison, compare
     from wfkit.evaluation.analysis._diagnose import Diagnosis
-    from wfkit.evaluation.choosing._certify import certify
-    from wfkit.evaluation.choosing._recommendation import Recommendation
-    from wfkit.models._mock import MockLLM
+    from wfkit.evaluation.analysis._inspect import Inspection, inspect
+    from wfkit.evaluation.estimate._estimate import Estimate, estimate
+    from wfkit.evaluation.recommend._certify import certify
+    from wfkit.evaluation.recommend._recommendation import Recommendation
+    from wfkit.evaluation.storage._result_file import load_result
+    from wfkit.evaluation.suite._run_suite import SuiteResult, run_suite
     from wfkit.models._protocol import Model, Reply, Request
-    from wfkit.models._scripted import FunctionLLM, ScriptedLLM
-    from wfkit.models._spec import model
-    from wfkit.simulation._bad_day import bad_day
-    from wfkit.simulation._drift import drift
-    from wfkit.simulation._simulate import simulate
-    from wfkit.simulation._what_if import what_if
+    from wfkit.models._registry import model
+    from wfkit.models.mocks._mock_llm import MockLLM
+    from wfkit.models.mocks._scripted import FunctionLLM, ScriptedLLM
+    from wfkit.simulation.bad_day._bad_day import bad_day
+    from wfkit.simulation.queue._simulate import simulate
+    from wfkit.simulation.what_if._drift import drift
+    from wfkit.simulation.what_if._what_if import what_if
     from wfkit.tickets._load import load_tickets
     from wfkit.tickets._mask import mask
     from wfkit.tickets._save import save_tickets
@@ -113,39 +113,39 @@ __all__ = [
 _HOMES = {
     "_errors": ["InputError", "ModelError", "ModelUnavailable", "WfkitError"],
     "agents._agent": ["Agent"],
-    "engine._classify": ["Guess"],
+    "engine.llm._classify": ["Guess"],
     "engine._context": ["Context"],
     "engine._graph": ["END"],
     "engine._policy": ["Policy"],
     "engine._run": ["Run"],
     "engine._workflow": ["Workflow"],
-    "engine._observe": ["json_log", "otel_spans"],
-    "engine._repair": ["Checked"],
-    "engine._signals": ["Rejected", "RunBusy"],
-    "engine._sizes": ["summariser"],
-    "engine._tools": ["Tool", "tool"],
-    "engine._world": ["Question"],
+    "engine.observe._exporters": ["json_log", "otel_spans"],
+    "engine.llm._repair": ["Checked"],
+    "engine.runtime._signals": ["Rejected", "RunBusy"],
+    "engine._state_size": ["summariser"],
+    "engine.tools._tool": ["Tool", "tool"],
+    "engine.runtime._environment": ["Question"],
     "engine._yaml": ["load_workflow"],
     "engine.store._runs": ["Runs"],
-    "evaluation._estimate": ["Estimate", "estimate"],
+    "evaluation.estimate._estimate": ["Estimate", "estimate"],
     "evaluation._evaluate": ["Evaluation", "evaluate"],
-    "evaluation._inspect": ["Inspection", "inspect"],
+    "evaluation.analysis._inspect": ["Inspection", "inspect"],
     "evaluation._sweep": ["Sweep", "sweep"],
-    "evaluation._run_suite": ["SuiteResult", "run_suite"],
-    "evaluation._saved": ["load_result"],
+    "evaluation.suite._run_suite": ["SuiteResult", "run_suite"],
+    "evaluation.storage._result_file": ["load_result"],
     "evaluation.analysis._calibration": ["Calibration"],
     "evaluation.analysis._compare": ["Comparison", "compare"],
     "evaluation.analysis._diagnose": ["Diagnosis"],
-    "evaluation.choosing._certify": ["certify"],
-    "evaluation.choosing._recommendation": ["Recommendation"],
-    "models._mock": ["MockLLM"],
+    "evaluation.recommend._certify": ["certify"],
+    "evaluation.recommend._recommendation": ["Recommendation"],
+    "models.mocks._mock_llm": ["MockLLM"],
     "models._protocol": ["Model", "Reply", "Request"],
-    "models._scripted": ["FunctionLLM", "ScriptedLLM"],
-    "models._spec": ["model"],
-    "simulation._bad_day": ["bad_day"],
-    "simulation._drift": ["drift"],
-    "simulation._simulate": ["simulate"],
-    "simulation._what_if": ["what_if"],
+    "models.mocks._scripted": ["FunctionLLM", "ScriptedLLM"],
+    "models._registry": ["model"],
+    "simulation.bad_day._bad_day": ["bad_day"],
+    "simulation.what_if._drift": ["drift"],
+    "simulation.queue._simulate": ["simulate"],
+    "simulation.what_if._what_if": ["what_if"],
     "tickets._load": ["load_tickets"],
     "tickets._mask": ["mask"],
     "tickets._save": ["save_tickets"],

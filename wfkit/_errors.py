@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from difflib import get_close_matches
+from importlib.util import find_spec
 from math import inf
 from numbers import Integral, Real
 from typing import Any
@@ -101,3 +102,17 @@ def check_number(name: str, value: object, *, whole: bool = False, zero: bool = 
             return
     kind = f"a {'whole ' * whole}number {'from 0 up' if zero else 'above 0'}"
     raise InputError(f"{name} is {kind}, not {value!r:.60}.")
+
+
+def check_format(source: object, found: object, newest: int) -> None:
+    """Raise InputError unless `found` is a version of a stored format that this wfkit reads."""
+    if found not in range(1, newest + 1):
+        raise InputError(f"{source} has format {found!r:.20}, which needs a newer wfkit.")
+
+
+def require_extra(feature: str, extra: str, *modules: str) -> None:
+    """Raise InputError unless the modules are installed. It does not import them."""
+    if missing := [module for module in modules if find_spec(module) is None]:
+        raise InputError(
+            f"{feature} needs {listing(missing)}. In wfkit's clone, run: pip install '.[{extra}]'"
+        )

@@ -7,7 +7,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import wfkit as wk
-from wfkit.display import _fonts
+from wfkit.display.plots import _fonts
 
 AWKWARD = ["<script>alert(1)</script>", 'a "$x^$" \\N &amp;', "退款\x1b[31m"]
 

@@ -13,7 +13,7 @@ import wfkit as wk
 @pytest.fixture
 def wordy(monkeypatch):
     """A workflow with 20 kB of state that does not compress, and little room for it."""
-    monkeypatch.setattr("wfkit.evaluation._shelf._MOST_IN_MEMORY", 200_000)
+    monkeypatch.setattr("wfkit.evaluation.storage._trace_store._MOST_IN_MEMORY", 200_000)
     flow = wk.Workflow("wordy")
 
     @flow.node()

@@ -74,7 +74,7 @@ def test_confidence_is_the_labels_share_of_the_likelihood(
 
 def test_labels_scored_in_several_batches_get_the_same_answer(t5, classify, monkeypatch):
     together = classify(t5, TICKET, LABELS)
-    monkeypatch.setattr("wfkit.models._hf._TOKENS_IN_A_BATCH", 1)
+    monkeypatch.setattr("wfkit.models.classifiers._hf._TOKENS_IN_A_BATCH", 1)
     apart = classify(t5, TICKET, LABELS)
     assert apart.label == together.label
     assert apart.confidence == pytest.approx(together.confidence, abs=1e-4)

@@ -9,7 +9,7 @@ import pytest
 from openai.types import Batch
 
 import wfkit as wk
-from wfkit.evaluation._crew import Crew
+from wfkit.evaluation.runner._worker_pool import WorkerPool
 from wfkit.models.openai import _batched
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -95,8 +95,8 @@ class BatchApi:
 
 @pytest.fixture
 def api(server, monkeypatch):
-    sleep = Crew.sleep
-    monkeypatch.setattr(Crew, "sleep", lambda crew, seconds: sleep(crew, 0))
+    sleep = WorkerPool.sleep
+    monkeypatch.setattr(WorkerPool, "sleep", lambda crew, seconds: sleep(crew, 0))
     server.answer = server.classify
     return BatchApi(server)
 
@@ -144,7 +144,7 @@ def test_a_restart_picks_up_the_pending_batch(api, run, server, monkeypatch, tmp
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr("wfkit.models.openai._jobs.Jobs.wait", interrupt)
+        patch.setattr("wfkit.models.openai._jobs.BatchJobs.wait", interrupt)
         with pytest.warns(UserWarning, match="batch_0 goes on"), pytest.raises(KeyboardInterrupt):
             run()
     with pytest.warns(UserWarning, match="paid for twice"):

@@ -285,5 +285,5 @@ def test_the_fast_reader_agrees_with_the_csv_module(tmp_path_factory, body, titl
                 return str(error)
 
     fast = outcome()
-    with mock.patch("wfkit.tickets._delimited._by_arrow", return_value=None):
+    with mock.patch("wfkit.tickets.formats._delimited._by_arrow", return_value=None):
         assert outcome() == fast

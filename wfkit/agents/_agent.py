@@ -8,10 +8,10 @@ from typing import Any
 from wfkit._errors import InputError, WfkitError, check_number, suggestion
 from wfkit.agents._answer import Answer
 from wfkit.agents._loop import Conversation
-from wfkit.agents._menu import menu_of, schema_of
+from wfkit.agents._offer import menu_of, schema_of
 from wfkit.engine._context import Context
-from wfkit.engine._repair import Rule
-from wfkit.engine._tools import Tool
+from wfkit.engine.llm._repair import Rule
+from wfkit.engine.tools._tool import Tool
 
 
 @dataclass(eq=False, repr=False)

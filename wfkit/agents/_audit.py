@@ -10,11 +10,11 @@ from typing import Any
 
 from wfkit.agents._database import Layout, opened, storable
 from wfkit.agents._guards import masked
-from wfkit.engine._hooks import Span
-from wfkit.engine._journal import key_of
-from wfkit.engine._signals import explained
 from wfkit.engine._trace import Entry
-from wfkit.engine._values import readable
+from wfkit.engine.observe._hooks import Span
+from wfkit.engine.runtime._journal import key_of
+from wfkit.engine.runtime._signals import explained
+from wfkit.engine.store._values import readable
 
 _FIELDS = ("time", "run", "user", "node", "kind", "detail")
 _LAYOUT = Layout(

@@ -8,7 +8,7 @@ from decimal import ROUND_HALF_UP, Context, Decimal, localcontext
 from typing import Any
 
 from wfkit._errors import InputError
-from wfkit.engine._tools import tool
+from wfkit.engine.tools._tool import tool
 
 _LONGEST = 500
 _SIGNS = str.maketrans({"×": "*", "÷": "/", "−": "-", "^": "**"})

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from wfkit.engine._context import Context
-from wfkit.engine._replies import without_thoughts
-from wfkit.engine._sizes import as_text
-from wfkit.models._actions import Json
+from wfkit.engine._state_size import as_text
+from wfkit.engine.llm._parse import without_thoughts
 from wfkit.models._tokens import rough_tokens
+from wfkit.models.wrappers._json_actions import Json
 
 if TYPE_CHECKING:
     from wfkit.agents._agent import Agent

@@ -5,17 +5,17 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from wfkit.engine._replies import BadReply, without_thoughts
-from wfkit.engine._sizes import as_text
-from wfkit.models._actions import Json, arguments_of, tool_call
+from wfkit.engine._state_size import as_text
+from wfkit.engine.llm._parse import BadReply, without_thoughts
 from wfkit.models._protocol import Reply
+from wfkit.models.wrappers._json_actions import Json, arguments_of, tool_call
 
 _MOST_CALLS = 32
 _ACTION = {"reason", "calls", "answer", "tool", "arguments"}
 _BEGINS_AN_ACTION = re.compile(r"\{\W*(reason|calls|answer|tool)\b")
 
 
-class Wish(NamedTuple):
+class RequestedCall(NamedTuple):
     id: str
     tool: str
     arguments: Any
@@ -25,7 +25,7 @@ class Decision(NamedTuple):
     message: Json
     """As the conversation keeps it."""
     reason: str
-    wishes: list[Wish]
+    wishes: list[RequestedCall]
     answer: str = ""
 
 
@@ -75,14 +75,16 @@ def _listed(calls: Any) -> list[Any]:
 def _calling(message: Json, reason: str, calls: list[Json], prefix: str) -> Decision:
     if not all(isinstance(call.get("function"), dict) for call in calls):
         raise BadReply("a call names no function")
-    wishes: list[Wish] = []
+    wishes: list[RequestedCall] = []
     kept = []
     for number, call in enumerate(calls):
         id_ = call.get("id")
         if not (id_ and isinstance(id_, str)) or any(id_ == wish.id for wish in wishes):
             id_ = f"{prefix}_{number}"
         arguments = arguments_of(call)
-        wish = Wish(id_, str(call["function"].get("name")), {} if arguments is None else arguments)
+        wish = RequestedCall(
+            id_, str(call["function"].get("name")), {} if arguments is None else arguments
+        )
         wishes.append(wish)
         # Some servers refuse a conversation that holds arguments which they cannot parse.
         kept.append(call | tool_call(*wish[:2], arguments if isinstance(arguments, dict) else {}))

@@ -9,20 +9,20 @@ from threading import Lock
 from typing import NamedTuple
 
 from wfkit._errors import InputError, WfkitError, suggestion
-from wfkit.agents._index import Keywords
-from wfkit.engine._tools import Tool
-from wfkit.models._local import require
+from wfkit.agents._index import KeywordIndex
+from wfkit.engine.tools._tool import Tool
+from wfkit.models.classifiers._model_files import require
 
 _KINDS = (".md", ".txt", ".rst", ".pdf")
 _ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
 _PASSAGE, _PAGE, _HITS, _MOST_BYTES = 1000, 6000, 4, 50_000_000
 
 
-class _Shelf(NamedTuple):
+class _IndexedDocuments(NamedTuple):
     texts: dict[str, str]
     problems: dict[str, str]
     passages: list[tuple[str, str]]
-    keywords: Keywords
+    keywords: KeywordIndex
 
 
 class Folder:
@@ -33,7 +33,7 @@ class Folder:
         if not self._path.is_dir():
             raise InputError(f"There is no folder {path}. Name one with {', '.join(_KINDS)} files.")
         self._stamps = self._files()
-        self._shelf: _Shelf | None = None
+        self._shelf: _IndexedDocuments | None = None
         if any(name.lower().endswith(".pdf") for name in self._stamps):
             require(f"A PDF in {path}", "pdf", "pypdf")
 
@@ -58,7 +58,7 @@ class Folder:
                 files[name] = file.stat().st_mtime_ns, file.stat().st_size
         return files
 
-    def _current(self) -> _Shelf:
+    def _current(self) -> _IndexedDocuments:
         with self._lock:
             if (stamps := self._files()) != self._stamps or self._shelf is None:
                 texts, problems = {}, {}
@@ -69,8 +69,11 @@ class Folder:
                         problems[name] = f"{name} cannot be read: {error}"
                         warnings.warn(f"{problems[name]}. It is left out.", stacklevel=1)
                 passages = [(name, p) for name, text in texts.items() for p in _passages(text)]
-                index = Keywords([f"{name} {passage}" for name, passage in passages])
-                self._stamps, self._shelf = stamps, _Shelf(texts, problems, passages, index)
+                index = KeywordIndex([f"{name} {passage}" for name, passage in passages])
+                self._stamps, self._shelf = (
+                    stamps,
+                    _IndexedDocuments(texts, problems, passages, index),
+                )
             return self._shelf
 
 

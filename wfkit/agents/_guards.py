@@ -7,10 +7,10 @@ from copy import copy
 from typing import Any
 
 from wfkit._errors import InputError
-from wfkit.engine._repair import Rule
-from wfkit.engine._sizes import as_text
-from wfkit.engine._tools import Tool
-from wfkit.engine._values import readable
+from wfkit.engine._state_size import as_text
+from wfkit.engine.llm._repair import Rule
+from wfkit.engine.store._values import readable
+from wfkit.engine.tools._tool import Tool
 from wfkit.tickets._mask import mask
 
 _Pattern = str | re.Pattern[str]

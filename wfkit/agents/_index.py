@@ -11,10 +11,10 @@ from threading import Lock
 from typing import TYPE_CHECKING, Any
 from weakref import finalize
 
-from wfkit.models._local import ModelFiles, loading, require
+from wfkit.models.classifiers._model_files import ModelFiles, loading, require
 
 if TYPE_CHECKING:
-    from wfkit.models._embed import _Encoder
+    from wfkit.models.classifiers._embed import _Encoder
 
 _HAN = "\u3040-\u30ff\u3400-\u9fff"
 _RUNS = re.compile(rf"([{_HAN}]+)|[^\W_{_HAN}]+")
@@ -34,7 +34,7 @@ def _terms(text: str) -> list[str]:
     return [term for term in terms if not _COMMON.fullmatch(term)]
 
 
-class Keywords:
+class KeywordIndex:
     """SQLite's full-text search, in memory. English words are stemmed."""
 
     def __init__(self, texts: Sequence[str]) -> None:
@@ -62,7 +62,7 @@ def check_embedder(name: str) -> None:
 def nearest(model: str, texts: Sequence[str], query: str, most: int) -> list[int]:
     """By cosine similarity. Texts that the model cannot read are found by their words."""
     wanted = _vector(model, query)
-    by_words = Keywords(texts).best(query, len(texts))
+    by_words = KeywordIndex(texts).best(query, len(texts))
     if wanted is None:
         return by_words[:most]
     vectors = {place: _vector(model, text) for place, text in enumerate(texts)}
@@ -73,7 +73,7 @@ def nearest(model: str, texts: Sequence[str], query: str, most: int) -> list[int
 
 @cache
 def _encoder(model: str) -> _Encoder:
-    from wfkit.models._embed import NEEDED, OPTIONAL, _Encoder
+    from wfkit.models.classifiers._embed import NEEDED, OPTIONAL, _Encoder
 
     with loading(model, "embed takes a sentence embedding model in ONNX."):
         return _Encoder(ModelFiles(model, model).fetch(NEEDED, OPTIONAL))

@@ -11,13 +11,13 @@ from wfkit.agents._answer import Answer, Step, Stopped
 from wfkit.agents._compact import compacted
 from wfkit.agents._decision import Decision, read
 from wfkit.agents._guards import masked
-from wfkit.agents._menu import Offer, adapter_of, menu_of
+from wfkit.agents._offer import Offer, adapter_of, menu_of
 from wfkit.agents._round import Round
 from wfkit.engine._context import Context
-from wfkit.engine._repair import _broken_rule
-from wfkit.engine._replies import BadReply, json_objects
-from wfkit.engine._sizes import as_text
-from wfkit.models._actions import INPUTS, PROBLEM, SUBMIT, Json
+from wfkit.engine._state_size import as_text
+from wfkit.engine.llm._parse import BadReply, json_objects
+from wfkit.engine.llm._repair import _broken_rule
+from wfkit.models.wrappers._json_actions import INPUTS, PROBLEM, SUBMIT, Json
 
 if TYPE_CHECKING:
     from wfkit.agents._agent import Agent
@@ -111,7 +111,7 @@ class Conversation:
         """Take an answer, or say what is wrong with it."""
         from pydantic import ValidationError
 
-        from wfkit.engine._schema import faults
+        from wfkit.engine.tools._schema import faults
 
         shape, value = self.agent.output, masked(given) if self.masks else given
         try:

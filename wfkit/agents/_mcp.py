@@ -9,9 +9,9 @@ from tempfile import TemporaryFile
 from typing import Any, Self
 
 from wfkit._errors import InputError, WfkitError, check_number, printable, suggestion
-from wfkit.engine._calls import InDoubt
-from wfkit.engine._tools import Tool
-from wfkit.models._local import require
+from wfkit.engine.tools._calls import InDoubt
+from wfkit.engine.tools._tool import Tool
+from wfkit.models.classifiers._model_files import require
 
 
 class McpServer:

@@ -9,9 +9,9 @@ from typing import Any
 from wfkit._errors import InputError
 from wfkit.agents._database import Layout, opened, storable
 from wfkit.agents._guards import blocked
-from wfkit.agents._index import Keywords, check_embedder, nearest
+from wfkit.agents._index import KeywordIndex, check_embedder, nearest
 from wfkit.engine._context import Context
-from wfkit.engine._tools import Tool
+from wfkit.engine.tools._tool import Tool
 from wfkit.tickets._mask import mask
 
 _Path = str | os.PathLike[str]
@@ -98,7 +98,7 @@ class Memory:
             if self._embed:
                 return [facts[n] for n in nearest(self._embed, facts, query, _HITS)]
             # "As last time" shares no word with what it refers to.
-            return [facts[n] for n in Keywords(facts).best(query, _HITS)] or facts[:_HITS]
+            return [facts[n] for n in KeywordIndex(facts).best(query, _HITS)] or facts[:_HITS]
 
         def save(user: str, fact: str, *, world: Any) -> int | None:
             return self._add(self._file(world), user, fact)

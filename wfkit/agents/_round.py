@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from wfkit._errors import InputError, ModelUnavailable, suggestion
 from wfkit.agents._answer import Outcome, Step
-from wfkit.agents._decision import Decision, Wish
+from wfkit.agents._decision import Decision, RequestedCall
 from wfkit.agents._guards import pinned
-from wfkit.agents._menu import Offer
+from wfkit.agents._offer import Offer
 from wfkit.engine._context import Context
-from wfkit.engine._signals import Rejected, explained
-from wfkit.engine._values import Unstorable, readable
-from wfkit.models._actions import PROBLEM, Json
+from wfkit.engine.runtime._signals import Rejected, explained
+from wfkit.engine.store._values import Unstorable, readable
+from wfkit.models.wrappers._json_actions import PROBLEM, Json
 
 if TYPE_CHECKING:
     from wfkit.agents._loop import Conversation
@@ -45,10 +45,10 @@ class Round:
                 for wish, result in zip(batch, self._together(batch), strict=True):
                     self._report(wish, *result)
 
-    def _is_in_order(self, wish: Wish) -> bool:
+    def _is_in_order(self, wish: RequestedCall) -> bool:
         return wish.tool in self._menu and self._menu[wish.tool].in_order
 
-    def _together(self, wishes: list[Wish]) -> list[_Result]:
+    def _together(self, wishes: list[RequestedCall]) -> list[_Result]:
         talk = self._talk
         if talk.value or talk.menu is not self._menu or talk.is_late():
             return [("not run", "It was not run, because your turn was over.")] * len(wishes)
@@ -58,7 +58,7 @@ class Round:
         done = iter(talk.ctx.parallel(*work) if len(work) > 1 else [do(talk.ctx) for do in work])
         return [next(done) if isinstance(job, _Job) else job for job in admitted]
 
-    def _admit(self, wish: Wish) -> _Job | _Result:
+    def _admit(self, wish: RequestedCall) -> _Job | _Result:
         talk, offer = self._talk, self._menu.get(wish.tool)
         if offer and offer.in_order and self._failed:
             return "not run", f"It was not run, because {self._failed} before it failed."
@@ -110,7 +110,7 @@ class Round:
         except Exception as error:
             return "error", explained(error)
 
-    def _report(self, wish: Wish, outcome: Outcome, result: Any) -> None:
+    def _report(self, wish: RequestedCall, outcome: Outcome, result: Any) -> None:
         talk = self._talk
         step = Step(self._agent, talk.rounds, self._decision.reason, *wish[1:], outcome, result)
         talk.steps.append(step)

@@ -5,7 +5,7 @@ from typing import Any
 
 from wfkit._errors import WfkitError
 from wfkit.agents._documents import Folder
-from wfkit.engine._tools import Tool
+from wfkit.engine.tools._tool import Tool
 
 _HITS, _SNIPPET, _SECONDS = 5, 1000, 10
 

@@ -111,8 +111,8 @@ def eval_command(
     """
     from wfkit.cli._files import Files
     from wfkit.cli._output import Output, show_estimates, show_findings
-    from wfkit.evaluation._plan import plan_suite
-    from wfkit.evaluation._suite import checked_suite, read_suite
+    from wfkit.evaluation.suite._format import checked_suite, read_suite
+    from wfkit.evaluation.suite._plan import plan_suite
 
     path = suite_path("triage" if source is None else source)
     is_suite = path.suffix.lower() in (".yaml", ".yml")

@@ -8,13 +8,13 @@ import pandas as pd
 from wfkit._errors import InputError
 from wfkit._places import writable
 from wfkit.display._ci import junit_xml, markdown
-from wfkit.evaluation._cases_report import write_cases_report
-from wfkit.evaluation._gates import verdict_rows
-from wfkit.evaluation._plan import Plan
-from wfkit.evaluation._report import write_report
 from wfkit.evaluation._result import reason
-from wfkit.evaluation._run_suite import SuiteResult
 from wfkit.evaluation.analysis._compare import Comparison
+from wfkit.evaluation.report._cases_html import write_cases_report
+from wfkit.evaluation.report._html import write_report
+from wfkit.evaluation.suite._gates import verdict_rows
+from wfkit.evaluation.suite._plan import SuitePlan
+from wfkit.evaluation.suite._run_suite import SuiteResult
 from wfkit.tickets._save import check_ending, save_tickets
 
 
@@ -27,7 +27,7 @@ class Files(NamedTuple):
     junit: Path | None
     summary: Path | None
 
-    def check(self, plan: Plan, source: Path) -> None:
+    def check(self, plan: SuitePlan, source: Path) -> None:
         """Before any money is spent."""
         if self.tickets:
             check_ending(self.tickets)
@@ -94,7 +94,7 @@ class Files(NamedTuple):
             if path
         ]
 
-    def _is_yardstick(self, plan: Plan) -> bool:
+    def _is_yardstick(self, plan: SuitePlan) -> bool:
         """Whether the result would replace the one that it is held against."""
         saved = (plan.suite.candidates[0].gates or plan.suite.gates).no_regression
         return bool(saved and self.result and _place(saved.against) == _place(self.result))

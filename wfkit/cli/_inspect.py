@@ -18,7 +18,7 @@ def inspect_command(
     as_json: Json = False,
 ) -> None:
     """Show what is read from a file: columns, labels, lengths and duplicates."""
-    from wfkit.evaluation._inspect import inspect
+    from wfkit.evaluation.analysis._inspect import inspect
 
     found = inspect(source, text, label, id, sheet=sheet, mask=mask)
     print(json.dumps({"format": 1} | found._as_json()) if as_json else found)

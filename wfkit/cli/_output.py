@@ -10,12 +10,18 @@ from typer import Exit
 from wfkit._errors import printable
 from wfkit.cli._files import Files
 from wfkit.display._text import text_table
-from wfkit.evaluation._estimate import Estimate
-from wfkit.evaluation._finding import Finding, Measured, as_json, comparison, paired
-from wfkit.evaluation._gates import verdict_rows
-from wfkit.evaluation._plan import Plan
-from wfkit.evaluation._run_suite import estimate_suite, run_plan
-from wfkit.evaluation._scorecard import miss_notes, misses, score_rows
+from wfkit.evaluation.estimate._estimate import Estimate
+from wfkit.evaluation.report._case_rows import miss_notes, misses, score_rows
+from wfkit.evaluation.suite._candidate_result import (
+    CandidateResult,
+    Measured,
+    as_json,
+    comparison,
+    paired,
+)
+from wfkit.evaluation.suite._gates import verdict_rows
+from wfkit.evaluation.suite._plan import SuitePlan
+from wfkit.evaluation.suite._run_suite import estimate_suite, run_plan
 
 _FORMAT = 1
 _GATE_FAILED = 1
@@ -28,7 +34,7 @@ class Output(NamedTuple):
     with_prompts: bool
     source: Path
 
-    def print(self, plan: Plan, lines: list[str], document: dict[str, Any]) -> None:
+    def print(self, plan: SuitePlan, lines: list[str], document: dict[str, Any]) -> None:
         head = {"format": _FORMAT, "tickets": plan.counts, "labels": plan.labels}
         if self.as_json:
             print(json.dumps(head | document, allow_nan=False), file=self.stream)
@@ -36,7 +42,7 @@ class Output(NamedTuple):
             print(printable("\n".join([plan.title, *lines])), file=self.stream)
 
 
-def show_findings(plan: Plan, output: Output, cluster: str | None) -> None:
+def show_findings(plan: SuitePlan, output: Output, cluster: str | None) -> None:
     output.files.check(plan, output.source)
     result = run_plan(plan, cluster)
     versus, verdicts = paired(result._swept), result._verdicts
@@ -63,14 +69,14 @@ def show_findings(plan: Plan, output: Output, cluster: str | None) -> None:
 
 
 def _candidate(found: Measured) -> dict[str, Any]:
-    if isinstance(found, Finding):
+    if isinstance(found, CandidateResult):
         return as_json(found)
     ids = found.evaluation.tickets["id"].tolist()
     missed = [{"id": ids[place], "metrics": names} for place, names in misses(found).items()]
     return as_json(found) | {"missed": missed}
 
 
-def _tables(findings: list[Finding]) -> list[str]:
+def _tables(findings: list[CandidateResult]) -> list[str]:
     lines = []
     for finding in findings:
         sweep = finding.sweep
@@ -88,7 +94,7 @@ def _scores(findings: list[Measured]) -> list[str]:
     return lines
 
 
-def show_estimates(plan: Plan, output: Output) -> None:
+def show_estimates(plan: SuitePlan, output: Output) -> None:
     estimates, lines = estimate_suite(plan), list(map(_wrapped, plan.notes))
     for name, estimate in estimates:
         lines += ["", name, *[text_table(estimate._summary())] * bool(estimate.calls.high)]

@@ -11,9 +11,9 @@ from ruamel.yaml.error import YAMLError
 import wfkit as wk
 from wfkit._errors import InputError, LimitReached
 from wfkit._places import suite_path
-from wfkit.engine._world import by_role
-from wfkit.evaluation._plan import plan_suite
-from wfkit.evaluation._suite import checked_suite, read_suite
+from wfkit.engine.runtime._environment import by_role
+from wfkit.evaluation.suite._format import checked_suite, read_suite
+from wfkit.evaluation.suite._plan import plan_suite
 from wfkit.simulation._simulated import Simulated
 from wfkit.simulation._source import is_saved, unpaid_budget
 
@@ -134,7 +134,7 @@ def _result(source: str | None, reading: _Flags, *, swept: bool) -> Any:
     except LimitReached:
         result = None
     if result is None or result.partial:
-        if result and isinstance(result._reach.stop, KeyboardInterrupt):
+        if result and isinstance(result._completion.stop, KeyboardInterrupt):
             raise KeyboardInterrupt
         raise InputError(
             f"The cache lacks replies of {name}, and a simulation pays for none. Run wfkit eval "

@@ -100,8 +100,8 @@ def _read_state(source: str | None) -> dict[str, Any]:
 
 
 def flow_of(path: str, labels: str | None, log: Path | None) -> Workflow:
-    from wfkit.engine._observe import json_log
-    from wfkit.evaluation._import_workflow import import_workflow
+    from wfkit.engine.observe._exporters import json_log
+    from wfkit.evaluation.suite._imports import import_workflow
 
     if path == "triage" and not labels:
         raise InputError("triage needs its labels. Give them with --labels A,B,...")
@@ -112,7 +112,7 @@ def flow_of(path: str, labels: str | None, log: Path | None) -> Workflow:
 
 
 def model_of(spec: str | None, base_url: str | None, options: list[str] | None) -> Model | None:
-    from wfkit.models._spec import model
+    from wfkit.models._registry import model
 
     if spec is None and (base_url or options):
         raise InputError("--base-url and --option go with --model SPEC.")
@@ -141,9 +141,9 @@ def report(move: Callable[[], Run], store: Path | None, as_json: bool, flags: st
 
 def show(run: Run, store: Path | None, as_json: bool, flags: str, trace: bool = False) -> None:
     from wfkit.display._text import shorten, text_table
-    from wfkit.engine._sizes import as_text
+    from wfkit.engine._state_size import as_text
     from wfkit.engine._trace import describe
-    from wfkit.engine._values import readable
+    from wfkit.engine.store._values import readable
 
     if as_json:
         names = ["id", "status", "path", "next", "nodes", "state", "sizes", "error", "questions"]

@@ -30,7 +30,7 @@ from wfkit.cli._run import (
 
 if TYPE_CHECKING:
     from wfkit.engine._run import Run
-    from wfkit.engine._world import Question
+    from wfkit.engine.runtime._environment import Question
     from wfkit.engine.store._runs import Runs
 
 runs_app = Typer(no_args_is_help=True, help="List, show, answer and resume stored runs.")
@@ -54,7 +54,7 @@ def list_command(
 ) -> None:
     """List runs, newest first, each with what it waits for."""
     from wfkit.display._text import shorten, text_table
-    from wfkit.engine._values import readable
+    from wfkit.engine.store._values import readable
 
     runs = _runs(store)
     rows = runs.list(status, limit)

@@ -100,7 +100,7 @@ class Diagram:
             else:
                 graph.add_edge(source, target, weight=8 if ways_in[target] == 1 else 1, **look)
         if not all(label.isascii() for label in self._labels.values()):
-            from wfkit.display._fonts import lacks_font
+            from wfkit.display.plots._fonts import lacks_font
 
             lacks_font("".join(self._labels.values()))
         _load_fonts_quietly()

@@ -7,22 +7,22 @@ from math import isnan
 from typing import Any, TypeVar
 
 from wfkit._errors import BadSetUp, InputError, ModelError, listing
-from wfkit.engine._attempts import awaited
-from wfkit.engine._calls import call_tool
-from wfkit.engine._classify import INSTRUCTIONS, Guess, menu_of, opinion, voted
-from wfkit.engine._extract import extractor
-from wfkit.engine._journal import Journal, key_of
-from wfkit.engine._lane import Lane
-from wfkit.engine._people import ask_human
-from wfkit.engine._repair import Attempt, Checked, Checks, Rule, repair
 from wfkit.engine._state import Params, snapshot
 from wfkit.engine._thresholds import threshold_for
-from wfkit.engine._tools import Tool
-from wfkit.engine._world import Models, Question, World, by_role
-from wfkit.models._protocol import Choice, Origin, Reply, new_request
+from wfkit.engine.human._ask import ask_human
+from wfkit.engine.llm._classify import INSTRUCTIONS, Guess, label_prompt, opinion, voted
+from wfkit.engine.llm._extract import extractor
+from wfkit.engine.llm._repair import Attempt, Checked, Checks, Rule, repair
+from wfkit.engine.runtime._attempts import awaited
+from wfkit.engine.runtime._branch import BranchState
+from wfkit.engine.runtime._environment import Models, Question, by_role
+from wfkit.engine.runtime._journal import Journal, key_of
+from wfkit.engine.tools._calls import call_tool
+from wfkit.engine.tools._tool import Tool
+from wfkit.models._protocol import LabelChoice, Origin, Reply, new_request
 from wfkit.models._tokens import prompt_text
 
-__all__ = ["Context", "Models", "Question", "World", "by_role", "request_key", "run_in"]
+__all__ = ["Context", "Models", "Question", "by_role", "request_key", "run_in"]
 
 _T = TypeVar("_T")
 _origin = lru_cache(1024)(Origin)
@@ -44,7 +44,7 @@ def request_key(
     role: str,
     messages: Sequence[Mapping[str, Any]],
     schema: object,
-    choice: Choice | None,
+    choice: LabelChoice | None,
     tools: Sequence[object],
 ) -> Any:
     if choice is None:
@@ -56,7 +56,7 @@ def request_key(
 class Context:
     """What a node is given: `state`, `params`, and the calls below. All of it is traced."""
 
-    def __init__(self, lane: Lane) -> None:
+    def __init__(self, lane: BranchState) -> None:
         self._lane, self._state, self._trace = lane, lane.state, lane.trace
         self._world = lane.world
 
@@ -149,7 +149,7 @@ class Context:
         """
         if not isinstance(text, str):
             raise InputError(f"classify takes text, not {type(text).__name__}.")
-        menu = menu_of(labels, str(instructions or INSTRUCTIONS))
+        menu = label_prompt(labels, str(instructions or INSTRUCTIONS))
         ask, trace = self._complete, self._trace
         votes = self._world.models[self._resolve(role or trace.node)]._traits.votes
         try:
@@ -214,7 +214,7 @@ class Context:
         All run to their end, and then the first error is raised. No two may write the same key.
         """
 
-        def run(branch: Callable[[Context], _T], lane: Lane) -> _T:
+        def run(branch: Callable[[Context], _T], lane: BranchState) -> _T:
             result: _T = run_in(branch, Context(lane))
             return result
 
@@ -255,7 +255,7 @@ class Context:
         role: str | None,
         messages: list[dict[str, Any]],
         schema: Mapping[str, Any] | None = None,
-        choice: Choice | None = None,
+        choice: LabelChoice | None = None,
         tools: Sequence[Mapping[str, Any]] = (),
     ) -> Reply:
         lane, world, node = self._lane, self._world, self._trace.node

@@ -7,7 +7,7 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any, Final
 
 from wfkit._errors import listing, suggestion
-from wfkit.engine._signals import UndeclaredExit
+from wfkit.engine.runtime._signals import UndeclaredExit
 
 END: Final = "__end__"
 """The exit that ends a run, or one of its parallel branches."""
@@ -34,7 +34,7 @@ class Node:
 
 
 @dataclass(frozen=True, slots=True)
-class Way:
+class Transition:
     """Where a node leads by one of its exits."""
 
     source: str
@@ -45,7 +45,7 @@ class Way:
     """The one node after this node alone, or none at the end. None if others come `after` it."""
 
 
-Station = tuple[Callable[[Any], object], frozenset[str] | None, Mapping[object, Way]]
+CompiledNode = tuple[Callable[[Any], object], frozenset[str] | None, Mapping[object, Transition]]
 """A node's function, the keys that it may write, and its ways by what it returns."""
 
 
@@ -67,17 +67,19 @@ class Graph:
         return exits
 
     @cached_property
-    def stations(self) -> dict[str, Station]:
-        stations: dict[str, Station] = {}
+    def stations(self) -> dict[str, CompiledNode]:
+        stations: dict[str, CompiledNode] = {}
         for name, node in self.nodes.items():
-            ways: dict[object, Way] = {x: self.way(name, self.targets(name, x)) for x in node.exits}
+            ways: dict[object, Transition] = {
+                x: self.way(name, self.targets(name, x)) for x in node.exits
+            }
             if len(node.exits) == 1:
                 ways[None] = ways[node.exits[0]]
             stations[name] = node.fn, node.writes, ways
         return stations
 
-    def way(self, source: str, targets: tuple[str, ...]) -> Way:
-        way = Way(source, targets, tuple({"to": target} for target in targets), None)
+    def way(self, source: str, targets: tuple[str, ...]) -> Transition:
+        way = Transition(source, targets, tuple({"to": target} for target in targets), None)
         return way if self.followers[source] else replace(way, ready=self.next_step([way], ())[0])
 
     def links(self) -> dict[str, tuple[str, ...]]:
@@ -87,7 +89,9 @@ class Graph:
             for name, n in self.nodes.items()
         }
 
-    def next_step(self, left: Iterable[Way], arrived: Arrived) -> tuple[tuple[str, ...], Arrived]:
+    def next_step(
+        self, left: Iterable[Transition], arrived: Arrived
+    ) -> tuple[tuple[str, ...], Arrived]:
         """The nodes that are ready once each of `left` has been taken."""
         ready: list[str] = []
         for way in left:

@@ -18,14 +18,14 @@ from wfkit._places import writable
 from wfkit._plain import from_plain, to_plain
 from wfkit.engine._trace import Entry
 from wfkit.models._protocol import Identity
-from wfkit.models._stored import digest
+from wfkit.models._reply_json import digest
 
 _FORMAT = 1
 _KIND = "wfkit policy"
 _FEWEST_TO_PIN = 5
 
 
-class Asked(NamedTuple):
+class FirstRequest(NamedTuple):
     """A node's first request in a run, without the ticket."""
 
     role: str
@@ -35,15 +35,15 @@ class Asked(NamedTuple):
     fallback: str | None
 
 
-def first_requests(events: Iterable[Entry], text: str) -> dict[str, Asked]:
+def first_requests(events: Iterable[Entry], text: str) -> dict[str, FirstRequest]:
     """Later requests of a node are repairs and rewrites, whose wording depends on replies."""
-    asked: dict[str, Asked] = {}
+    asked: dict[str, FirstRequest] = {}
     for kind, node, _, data in events:
         if kind == "llm" and node not in asked:
             contents = (str(message.get("content")) for message in data["messages"])
             prompt = [_templates(content, text) for content in contents]
             labels = data.get("labels")
-            asked[node] = Asked(
+            asked[node] = FirstRequest(
                 data["role"], labels and sorted(labels), prompt, data.get("fallback")
             )
     return asked
@@ -66,17 +66,19 @@ def _hash(text: str) -> str:
 
 
 def steady_parts(
-    runs: Iterable[Mapping[str, Asked]], models: Mapping[str, Identity]
+    runs: Iterable[Mapping[str, FirstRequest]], models: Mapping[str, Identity]
 ) -> dict[str, dict[str, Any]]:
     """For each node, its model and all that was the same in every request that it made."""
-    common: dict[str, Asked] = {}
+    common: dict[str, FirstRequest] = {}
     roles: dict[str, Counter[str]] = {}
     for run in runs:
         for node, asked in run.items():
             roles.setdefault(node, Counter())[asked.role] += 1
             role, labels, prompt, _ = common.get(node, asked)
             prompt = [ours & its for ours, its in zip(prompt, asked.prompt, strict=False)]
-            common[node] = Asked(role, labels if labels == asked.labels else None, prompt, None)
+            common[node] = FirstRequest(
+                role, labels if labels == asked.labels else None, prompt, None
+            )
     parts = {}
     for node, (_, labels, prompt, _) in sorted(common.items()):
         enough = roles[node].total() >= _FEWEST_TO_PIN
@@ -153,7 +155,7 @@ class Policy:
             draft.write_bytes(text.encode(errors="backslashreplace"))
 
     def _differences(
-        self, requests: Mapping[str, Asked], models: Mapping[str, Identity]
+        self, requests: Mapping[str, FirstRequest], models: Mapping[str, Identity]
     ) -> Iterator[str]:
         """How a run departs from the tuning, each in a sentence."""
         for node, asked in requests.items():
@@ -175,7 +177,7 @@ class Policy:
                 raise InputError(f'The policy gives "{name}" as {value!r:.60}, not as a number.')
 
 
-def _changes(tuned: Mapping[str, Any], asked: Asked, used: Identity) -> Iterator[str]:
+def _changes(tuned: Mapping[str, Any], asked: FirstRequest, used: Identity) -> Iterator[str]:
     namesakes = [model for model in tuned["models"] if model.name == used.name]
     if not namesakes:
         names = listing(model.name for model in tuned["models"])

@@ -6,9 +6,9 @@ from functools import partial
 from typing import Any, Literal
 
 from wfkit._errors import printable
-from wfkit.engine._record import Record
 from wfkit.engine._trace import Entry, Event, describe, new, node_states
-from wfkit.engine._world import Question
+from wfkit.engine.runtime._environment import Question
+from wfkit.engine.runtime._record import RunRecord
 
 Status = Literal["completed", "waiting", "failed", "max_steps", "paused", "running", "interrupted"]
 FINAL = ("completed", "failed", "max_steps")
@@ -36,7 +36,7 @@ class Run(_Attributes):
     next: tuple[str, ...] = ()
     """The nodes that an unfinished run goes on with."""
     _names: tuple[str, ...] = ()
-    _record: Record | None = None
+    _record: RunRecord | None = None
 
     @property
     def _entries(self) -> Sequence[Entry]:
@@ -69,7 +69,7 @@ class Run(_Attributes):
     @property
     def sizes(self) -> dict[str, int]:
         """The bytes that each key of the state takes as JSON, the largest first."""
-        from wfkit.engine._sizes import sizes
+        from wfkit.engine._state_size import sizes
 
         return sizes(self.state)
 
@@ -113,7 +113,7 @@ def unread(run: Any) -> Run:
 
 
 def run_of(
-    record: Record,
+    record: RunRecord,
     status: Status,
     state: Mapping[str, Any],
     questions: tuple[Question, ...] = (),

@@ -9,20 +9,20 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from wfkit._errors import InputError, check_number, suggestion
-from wfkit.engine import _live
 from wfkit.engine._context import Context
 from wfkit.engine._graph import END, Graph, Node
-from wfkit.engine._hooks import Hook
-from wfkit.engine._ids import run_id_for
-from wfkit.engine._live import StorePath
 from wfkit.engine._policy import Policy, first_requests
-from wfkit.engine._record import Record, Setting, first_checkpoint
 from wfkit.engine._run import Run
-from wfkit.engine._signals import Halt
 from wfkit.engine._state import snapshot
-from wfkit.engine._tools import CALLER, Tool
 from wfkit.engine._trace import new
-from wfkit.engine._world import Models, Question, Reviewer, World, by_role
+from wfkit.engine.observe._hooks import Hook
+from wfkit.engine.runtime import _lifecycle
+from wfkit.engine.runtime._environment import Models, Question, Reviewer, RunEnvironment, by_role
+from wfkit.engine.runtime._ids import run_id_for
+from wfkit.engine.runtime._lifecycle import StorePath
+from wfkit.engine.runtime._record import RunRecord, RunSetup, first_checkpoint
+from wfkit.engine.runtime._signals import Halt
+from wfkit.engine.tools._tool import CALLER, Tool
 from wfkit.models._protocol import TicketRef
 
 if TYPE_CHECKING:
@@ -153,17 +153,19 @@ class Workflow:
         graph, models = self._graph, by_role(llm)
         values = self._with_defaults(params) if params else self.params.copy()
         live = caller[1] if (caller := CALLER.get()) else True
-        setting = new(Setting, (run_id_for(run_id), self.name, graph.names, values, ticket, live))
+        setting = new(RunSetup, (run_id_for(run_id), self.name, graph.names, values, ticket, live))
         first = first_checkpoint(graph.start, state)
         try:
             if store is None:
-                went = _live.start(self, record := Record(setting), first, models, reviewer, steps)
+                went = _lifecycle.start(
+                    self, record := RunRecord(setting), first, models, reviewer, steps
+                )
             else:
-                with _live.created(setting, store, params or ()) as record:
-                    went = _live.start(self, record, first, models, reviewer, steps)
+                with _lifecycle.created(setting, store, params or ()) as record:
+                    went = _lifecycle.start(self, record, first, models, reviewer, steps)
         except Halt as halt:
             raise halt.error from None
-        return _live.announced(self, record, went) if went.questions else went
+        return _lifecycle.announced(self, record, went) if went.questions else went
 
     def resume(
         self,
@@ -186,14 +188,16 @@ class Workflow:
         """
         self._check_call(steps)
         models = by_role(llm)
-        with _halts, _live.opened(self, run_id, store, claim=True) as record:
-            _live.check_unchanged(self, record)
+        with _halts, _lifecycle.opened(self, run_id, store, claim=True) as record:
+            _lifecycle.check_unchanged(self, record)
             if edit or again:
-                _live.step_in(record, edit, again)
+                _lifecycle.step_in(record, edit, again)
             if answer is not None:
-                _live.give_answer(record, answer, question)
-            went = _live.go_on(self, record, models or _live.absent_models(record), reviewer, steps)
-        return _live.announced(self, record, went)
+                _lifecycle.give_answer(record, answer, question)
+            went = _lifecycle.go_on(
+                self, record, models or _lifecycle.absent_models(record), reviewer, steps
+            )
+        return _lifecycle.announced(self, record, went)
 
     def fork(
         self,
@@ -216,17 +220,17 @@ class Workflow:
         """
         self._check_call(steps)
         self._check_declared(params or {})
-        with _halts, _live.opened(self, run, store, claim=False) as parent:
-            point, old = _live.fork_point(self, parent, step), parent.setting
+        with _halts, _lifecycle.opened(self, run, store, claim=False) as parent:
+            point, old = _lifecycle.fork_point(self, parent, step), parent.setting
             values = {**self.params, **old.params, **(params or {})}
-            setting = Setting(
+            setting = RunSetup(
                 run_id_for(run_id), self.name, self._graph.names, values, old.ticket, effects
             )
-            models = by_role(llm) or _live.absent_models(parent)
-            with _live.created(setting, parent.store, params or ()) as record:
-                _live.begin_fork(record, parent, point, edit)
-                went = _live.go_on(self, record, models, reviewer, steps)
-        return _live.announced(self, record, went)
+            models = by_role(llm) or _lifecycle.absent_models(parent)
+            with _lifecycle.created(setting, parent.store, params or ()) as record:
+                _lifecycle.begin_fork(record, parent, point, edit)
+                went = _lifecycle.go_on(self, record, models, reviewer, steps)
+        return _lifecycle.announced(self, record, went)
 
     def replay(self, run: str | Run, store: StorePath = None) -> Run:
         """Run the nodes again on what is on record. It calls no model, tool or person.
@@ -234,9 +238,9 @@ class Workflow:
         Raises InputError where the workflow now does something else.
         """
         self.validate()
-        with _halts, _live.opened(self, run, store, claim=False) as record:
-            _live.check_unchanged(self, record)
-            return _live.replay(self, record)
+        with _halts, _lifecycle.opened(self, run, store, claim=False) as record:
+            _lifecycle.check_unchanged(self, record)
+            return _lifecycle.replay(self, record)
 
     def with_policy(self, policy: Policy | str | os.PathLike[str]) -> Self:
         """A copy that runs with a saved policy's parameters.
@@ -252,7 +256,7 @@ class Workflow:
             warnings.warn(f'The policy is for workflow "{tuned}", not "{self.name}".', stacklevel=2)
         return twin
 
-    def _warn_of_changes(self, run: Run, world: World) -> None:
+    def _warn_of_changes(self, run: Run, world: RunEnvironment) -> None:
         if self._policy:
             asked = first_requests(run._entries, world.ticket.text)
             # A resumed run may have had other models before.
@@ -286,7 +290,7 @@ class Workflow:
         if self.deadline is not None:
             check_number("deadline", self.deadline)
         if not (self.notify is None or callable(self.notify)):
-            from wfkit.engine._notify import check_address
+            from wfkit.engine.human._notify import check_address
 
             check_address(self.notify)
         if not (isinstance(self.max_steps, int) and self.max_steps > 0):

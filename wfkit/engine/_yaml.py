@@ -15,8 +15,8 @@ from ruamel.yaml.nodes import MappingNode
 
 from wfkit._errors import InputError, suggestion
 from wfkit.engine._graph import END, Graph
-from wfkit.engine._signals import explained
 from wfkit.engine._workflow import Workflow
+from wfkit.engine.runtime._signals import explained
 
 _FORMAT, _LARGEST = 1, 1_000_000
 _NAMES = (str, list)

@@ -6,45 +6,45 @@ from math import isnan
 import numpy as np
 
 from wfkit._errors import counted, listing
-from wfkit.evaluation._outcome import Outcome
-from wfkit.evaluation._script import ANY
-from wfkit.evaluation._study import Study
+from wfkit.evaluation._scored_runs import ScoredRuns
 from wfkit.evaluation.analysis._confidence import confidence_warning
+from wfkit.evaluation.runner._case_script import ANY
+from wfkit.evaluation.runner._outcome import Outcome
 
 
-def caveats(study: Study, outcomes: Sequence[Outcome]) -> list[str]:
-    notes = ["These figures are simulated: a mock answered."] if study.simulated else []
-    for model in study.replay.models.values():
+def caveats(scored: ScoredRuns, outcomes: Sequence[Outcome]) -> list[str]:
+    notes = ["These figures are simulated: a mock answered."] if scored.simulated else []
+    for model in scored.runner.models.values():
         notes += model._notes
         if not model.can_write:
             notes.append(
                 f"{model.name} can only classify, so it runs no writing or checking steps."
             )
-    notes += _ticket_notes(outcomes, "case" if study.replay.direction.scripted else "ticket")
-    notes += _set_up_notes(study, outcomes) + _script_notes(study, outcomes)
-    return list(dict.fromkeys(notes + _policy_notes(study, outcomes)))
+    notes += _ticket_notes(outcomes, "case" if scored.runner.case_setup.scripted else "ticket")
+    notes += _set_up_notes(scored, outcomes) + _script_notes(scored, outcomes)
+    return list(dict.fromkeys(notes + _policy_notes(scored, outcomes)))
 
 
-def _script_notes(study: Study, outcomes: Sequence[Outcome]) -> list[str]:
+def _script_notes(scored: ScoredRuns, outcomes: Sequence[Outcome]) -> list[str]:
     """A misspelt name would leave a case with the usual reviewer, or with no fault."""
-    named = {name for script in study.replay.scripts for name in (*script.answers, *script.faults)}
+    named = {name for script in scored.runner.scripts for name in (*script.answers, *script.faults)}
     if not named:
         return []
     tools = {e.data["tool"] for o in outcomes for e in o.run.events if e.kind == "tool"}
-    unmet = sorted(named - tools - {ANY, "doubt", *study.replay.flow._nodes})
+    unmet = sorted(named - tools - {ANY, "doubt", *scored.runner.flow._nodes})
     return [f"Answers or faults name {listing(unmet)}, which no run called."] * bool(unmet)
 
 
-def _policy_notes(study: Study, outcomes: Sequence[Outcome]) -> list[str]:
-    policy = study.replay.flow._policy
+def _policy_notes(scored: ScoredRuns, outcomes: Sequence[Outcome]) -> list[str]:
+    policy = scored.runner.flow._policy
     if policy is None:
         return []
-    models, requests = study.identities, study.requests(outcomes)
+    models, requests = scored.identities, scored.requests(outcomes)
     return [note for asked in requests for note in policy._differences(asked, models)]
 
 
 def _is_unrated(o: Outcome) -> bool:
-    return bool(o.box.gates) and not o.scores and o.predicted is not None and isnan(o.confidence)
+    return bool(o.region.gates) and not o.scores and o.predicted is not None and isnan(o.confidence)
 
 
 def _is_troubled(o: Outcome) -> bool:
@@ -83,32 +83,32 @@ def _ticket_notes(outcomes: Sequence[Outcome], noun: str) -> list[str]:
     ]
 
 
-def _set_up_notes(study: Study, outcomes: Sequence[Outcome]) -> list[str]:
+def _set_up_notes(scored: ScoredRuns, outcomes: Sequence[Outcome]) -> list[str]:
     notes = []
-    if any(isnan(study.scoring.llm_cost(o)) for o in outcomes):
+    if any(isnan(scored.scoring.llm_cost(o)) for o in outcomes):
         notes.append(
             "The model's cost is unknown: it has no listed price, or reports no tokens. Give "
             "a price per million tokens with price=(input, output) or --price IN,OUT."
         )
-    confidence, right = np.full(len(study.truths), np.nan), np.zeros(len(study.truths), bool)
+    confidence, right = np.full(len(scored.truths), np.nan), np.zeros(len(scored.truths), bool)
     for o in outcomes:
         if not isnan(o.confidence):
-            confidence[o.row], right[o.row] = o.confidence, o.predicted == study.truths[o.row]
+            confidence[o.row], right[o.row] = o.confidence, o.predicted == scored.truths[o.row]
     rated = ~np.isnan(confidence)
     if warning := confidence_warning(confidence[rated], right[rated]):
         notes.append(warning)
-    if all(o.label is None for o in outcomes) and not study.needs_no_labels:
+    if all(o.label is None for o in outcomes) and not scored.needs_no_labels:
         notes.append('No run wrote ctx.state["label"], so every prediction counts as wrong.')
-    routes = {study.scoring.route_of(label) for label in set(study.truths)}
-    ended_right = (o for o in outcomes if o.label == study.truths[o.row])
+    routes = {scored.scoring.route_of(label) for label in set(scored.truths)}
+    ended_right = (o for o in outcomes if o.label == scored.truths[o.row])
     if strays := {o.route for o in ended_right if o.route is not None} - routes:
         notes.append(
             f"No label maps to route {listing(sorted(map(str, strays)))}, which counts as "
             "misrouted. Give the evaluation the workflow's own table as routes."
         )
-    if study.stale:
-        notes.append(f"{listing(study.stale)} saw the old labels. Pass scorers= to score again.")
-    outside = study.scoring.out_of_scope
-    if outside is not None and outside not in study.truths:
+    if scored.stale:
+        notes.append(f"{listing(scored.stale)} saw the old labels. Pass scorers= to score again.")
+    outside = scored.scoring.out_of_scope
+    if outside is not None and outside not in scored.truths:
         notes.append(f'No ticket has the out-of-scope label "{outside}".')
     return notes

@@ -18,19 +18,19 @@ from wfkit.engine._context import Models
 from wfkit.engine._run import Run
 from wfkit.engine._thresholds import threshold_for
 from wfkit.engine._workflow import Workflow
-from wfkit.evaluation._case import Lines
-from wfkit.evaluation._intervals import Interval
-from wfkit.evaluation._ledger import Selection
-from wfkit.evaluation._outcome import Outcome
-from wfkit.evaluation._replay import Reach
 from wfkit.evaluation._result import Result
-from wfkit.evaluation._scoring import LABEL_METRICS, Scorer
-from wfkit.evaluation._script import TicketReviewer
-from wfkit.evaluation._study import Study
+from wfkit.evaluation._scored_runs import ScoredRuns
 from wfkit.evaluation.analysis import _classes, _nodes
 from wfkit.evaluation.analysis._calibration import Calibration, opinions
 from wfkit.evaluation.analysis._groups import groups_of
 from wfkit.evaluation.cluster._connect import Cluster
+from wfkit.evaluation.metrics._intervals import Interval
+from wfkit.evaluation.metrics._scoring import LABEL_METRICS, Scorer
+from wfkit.evaluation.runner._case_script import TicketReviewer
+from wfkit.evaluation.runner._evaluation_runner import Completion
+from wfkit.evaluation.runner._outcome import Outcome
+from wfkit.evaluation.runner._ticket_runs import GridLines
+from wfkit.evaluation.storage._outcome_table import Selection
 from wfkit.tickets._load import Source
 
 if TYPE_CHECKING:
@@ -72,7 +72,7 @@ def evaluate(
 
     `cluster` is a Dask client, or a scheduler's address, whose workers then run the tickets.
     """
-    study = Study.of(
+    scored = ScoredRuns.of(
         flow,
         tickets,
         llm,
@@ -88,60 +88,60 @@ def evaluate(
         reviewer=reviewer,
         cluster=cluster,
     )
-    return Evaluation(study, flow._with_defaults(params or {}))._delivered()
+    return Evaluation(scored, flow._with_defaults(params or {}))._delivered()
 
 
 class Evaluation(Result):
     """The result of `evaluate`: `.metrics`, `.intervals`, and `.tickets` with a row for each."""
 
     def __init__(
-        self, study: Study, params: Mapping[str, Any], within: Reach | None = None
+        self, scored: ScoredRuns, params: Mapping[str, Any], within: Completion | None = None
     ) -> None:
-        self._study = study
+        self._scored = scored
         self.params = dict(params)
-        coverage, self._reach = study.replay.cover(Lines([params]), within)
+        coverage, self._completion = scored.runner.cover(GridLines([params]), within)
         self._rows: NDArray[np.intp] = coverage.at(0)
-        self._outcomes = Selection(study.replay.outcomes, self._rows)
-        self.metrics = study.facts().metrics(self._rows)
+        self._outcomes = Selection(scored.runner.outcomes, self._rows)
+        self.metrics = scored.metric_table().metrics(self._rows)
 
     @cached_property
     def intervals(self) -> dict[str, Interval | None]:
         """A 95% interval for each rate and cost."""
-        facts = self._study.facts()
-        return facts.rate_intervals(self._rows) | facts.cost_intervals(self._rows)
+        metric_table = self._scored.metric_table()
+        return metric_table.rate_intervals(self._rows) | metric_table.cost_intervals(self._rows)
 
     @cached_property
     def tickets(self) -> pd.DataFrame:
         """Each ticket with its prediction, outcome, path and cost."""
-        facts, rows, outcomes = self._study.facts(), self._rows, list(self._outcomes)
+        metric_table, rows, outcomes = self._scored.metric_table(), self._rows, list(self._outcomes)
         spelt = cache(" → ".join)
         columns: dict[str, Any] = {
             "predicted": [o.predicted for o in outcomes],
             "confidence": [o.confidence for o in outcomes],
-            "correct": facts.right[rows],
+            "correct": metric_table.right[rows],
             "outcome": [o.label for o in outcomes],
-            "route": [facts.scoring.route_taken(o) for o in outcomes],
+            "route": [metric_table.scoring.route_taken(o) for o in outcomes],
             "handled": np.select(
-                [facts.auto[rows], facts.completed[rows]], ["auto", "human"], "failed"
+                [metric_table.auto[rows], metric_table.completed[rows]], ["auto", "human"], "failed"
             ),
             "status": [o.status for o in outcomes],
             "path": [spelt(o.path) for o in outcomes],
-            "looped": facts.looped[rows],
-            "llm_calls": facts.llm_calls[rows],
-            "llm_cost": facts.llm_cost[rows],
-            "total_cost": facts.total_cost[rows],
+            "looped": metric_table.looped[rows],
+            "llm_calls": metric_table.llm_calls[rows],
+            "llm_cost": metric_table.llm_cost[rows],
+            "total_cost": metric_table.total_cost[rows],
             "error": [o.error for o in outcomes],
         }
-        if "fallback_rate" in facts.measures:
-            columns["fallback"] = facts.fell_back[rows]
-        for name, scores in self._study.scores.items():
+        if "fallback_rate" in metric_table.measures:
+            columns["fallback"] = metric_table.fell_back[rows]
+        for name, scores in self._scored.scores.items():
             columns[name] = [scores[row] for row in rows]
         table = self._finished[["id", "text", "label"]]
         return pd.concat([table, pd.DataFrame(columns, table.index)], axis=1)
 
     @property
     def _finished(self) -> pd.DataFrame:
-        return self._study.tickets.iloc[list(self._reach.rows)]
+        return self._scored.tickets.iloc[list(self._completion.rows)]
 
     def run(self, id: str) -> Run:
         """The run of the first ticket with this id, with its whole trace."""
@@ -152,11 +152,11 @@ class Evaluation(Result):
 
     @cached_property
     def _finished_ids(self) -> pd.Series[str]:
-        return self._study.tickets["id"].iloc[self._study.facts().row[self._rows]]
+        return self._scored.tickets["id"].iloc[self._scored.metric_table().row[self._rows]]
 
     def _as_here(self, run: Run) -> Run:
         """The run may have been made at another threshold that leads the same way, or price."""
-        events, scoring = [], self._study.scoring
+        events, scoring = [], self._scored.scoring
         for event in run.events:
             data = dict(event.data)
             if event.kind == "gate":
@@ -168,7 +168,7 @@ class Evaluation(Result):
 
     def calibration(self) -> Calibration:
         """Whether the confidence can be trusted: ECE, AURC and AUROC, with `.plot()`."""
-        sources = opinions(self._outcomes, self._study.truths)
+        sources = opinions(self._outcomes, self._scored.truths)
         return Calibration(sources, self._title, len(self._outcomes))
 
     def by_label(self) -> pd.DataFrame:
@@ -193,23 +193,23 @@ class Evaluation(Result):
         if column not in known:
             hint = suggestion(column, map(str, known))
             raise InputError(f'The tickets have no column "{column}". {hint}')
-        facts, table = self._study.facts(), {}
+        metric_table, table = self._scored.metric_table(), {}
         for value, places in groups_of(known[column], column).items():
             rows = self._rows[places]
-            low, high = facts.rate_intervals(rows)["accuracy"] or (None, None)
+            low, high = metric_table.rate_intervals(rows)["accuracy"] or (None, None)
             first = {"n": 0, "accuracy": 0, "accuracy_low": low, "accuracy_high": high}
-            table[value] = first | facts.metrics(rows)
+            table[value] = first | metric_table.metrics(rows)
         frame = pd.DataFrame.from_dict(table, orient="index", dtype=float)
         return frame.astype({"n": int}).rename_axis(column)
 
     def by_node(self) -> pd.DataFrame:
         """Each node's visits, calls, tokens and cost in all, and its models' seconds a visit."""
-        nodes = list(self._study.replay.flow._nodes)
-        return _nodes.by_node(self._outcomes, nodes, self._study.scoring)
+        nodes = list(self._scored.runner.flow._nodes)
+        return _nodes.by_node(self._outcomes, nodes, self._scored.scoring)
 
     def loops(self) -> pd.DataFrame:
         """Each cycle that tickets went round, with how often, and a ticket to look at."""
-        return _nodes.loops(self._outcomes, list(self._study.replay.flow._nodes))
+        return _nodes.loops(self._outcomes, list(self._scored.runner.flow._nodes))
 
     def repeats(self, times: int = 3) -> Comparison:
         """This evaluation and `times` - 1 more with fresh replies, which are paid for.
@@ -221,10 +221,12 @@ class Evaluation(Result):
         check_number("times", times, whole=True)
         if times < 2:
             raise InputError("times counts this evaluation too, so it is 2 or more.")
-        study, found = self._study, {"repeat 1": self}
+        scored, found = self._scored, {"repeat 1": self}
         for draw in range(1, times):
-            fresh = Study(study.replay.redrawn(draw), study.scoring, study.tickets)
-            again = type(self)(fresh, self.params, self._reach._replace(stop=None))._delivered()
+            fresh = ScoredRuns(scored.runner.redrawn(draw), scored.scoring, scored.tickets)
+            again = type(self)(
+                fresh, self.params, self._completion._replace(stop=None)
+            )._delivered()
             found[f"repeat {draw + 1}"] = again
             if again.partial:
                 break
@@ -232,28 +234,28 @@ class Evaluation(Result):
 
     def plot_confusion(self, ax: Axes | None = None) -> Figure:
         """True against predicted labels."""
-        from wfkit.display._confusion import confusion_plot
+        from wfkit.display.plots._confusion import confusion_plot
 
         predicted = [outcome.predicted for outcome in self._outcomes]
-        truths = [self._study.truths[row] for row in self._reach.rows]
+        truths = [self._scored.truths[row] for row in self._completion.rows]
         return confusion_plot(truths, predicted, self._title, ax)
 
     def draw(self) -> Diagram:
         """The workflow's graph, with the number of times that each edge was taken."""
         traffic = Counter(edge for outcome in self._outcomes for edge in outcome.edges)
         stamps = ["Simulated traffic"] * self.simulated + [f"Partial: {self._size}"] * self.partial
-        return self._study.replay.flow._diagram(traffic, ". ".join(stamps))
+        return self._scored.runner.flow._diagram(traffic, ". ".join(stamps))
 
     @property
     def _meaningful(self) -> dict[str, Any]:
-        idle = LABEL_METRICS if self._study.needs_no_labels else ()
+        idle = LABEL_METRICS if self._scored.needs_no_labels else ()
         return {name: value for name, value in self.metrics.items() if name not in idle}
 
     def _summary(self) -> list[list[str]]:
-        return metric_rows(self._meaningful, self.intervals, self._study.facts().rates)
+        return metric_rows(self._meaningful, self.intervals, self._scored.metric_table().rates)
 
-    def _on(self, study: Study) -> Self:
-        return type(self)(study, self.params, self._reach)
+    def _on(self, scored: ScoredRuns) -> Self:
+        return type(self)(scored, self.params, self._completion)
 
     def _current(self) -> Sequence[Outcome]:
         return self._outcomes

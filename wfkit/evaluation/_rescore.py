@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 
 from wfkit._errors import InputError, listing, suggestion
-from wfkit.evaluation._scoring import Scorer
-from wfkit.evaluation._study import Study
+from wfkit.evaluation._scored_runs import ScoredRuns
+from wfkit.evaluation.metrics._scoring import Scorer
 from wfkit.tickets._labels import spelt_as
 from wfkit.tickets._load import as_tickets
 
@@ -16,28 +16,28 @@ _Price = Sequence[float]
 
 
 def rescored(
-    study: Study,
+    scored: ScoredRuns,
     changes: Mapping[str, Any],
     price: _Price | Mapping[str, _Price] | None,
     labels: Mapping[str, str] | pd.DataFrame | None,
     scorers: Mapping[str, Scorer],
-) -> Study:
-    old = study.scoring
+) -> ScoredRuns:
+    old = scored.scoring
     scoring = replace(
-        old, **changes, scorers=scorers, prices={**old.prices, **_prices(study, price)}
+        old, **changes, scorers=scorers, prices={**old.prices, **_prices(scored, price)}
     )
     scoring = replace(scoring, scorers={**old.scorers, **scorers})
-    tickets = study.tickets if labels is None else _relabelled(study.tickets, labels)
+    tickets = scored.tickets if labels is None else _relabelled(scored.tickets, labels)
     # A scorer sees the label, so it is run again if that may have changed and it is at hand.
     stale = {*scorers, *(() if labels is None else old.scorers)}
-    kept = {name: scores for name, scores in study.scores.items() if name not in stale}
-    fresh = Study(study.replay, scoring, tickets, kept)
-    fresh.stale = [name for name in kept if name in study.stale or fresh.truths != study.truths]
+    kept = {name: scores for name, scores in scored.scores.items() if name not in stale}
+    fresh = ScoredRuns(scored.runner, scoring, tickets, kept)
+    fresh.stale = [name for name in kept if name in scored.stale or fresh.truths != scored.truths]
     return fresh
 
 
-def _prices(study: Study, price: _Price | Mapping[str, _Price] | None) -> dict[str, _Price]:
-    models = study.replay.models
+def _prices(scored: ScoredRuns, price: _Price | Mapping[str, _Price] | None) -> dict[str, _Price]:
+    models = scored.runner.models
     if not isinstance(price, Mapping):
         return {} if price is None else {model.name: price for model in models.values()}
     names = {model.name: model.name for model in models.values()}

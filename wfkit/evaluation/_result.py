@@ -11,14 +11,14 @@ import pandas as pd
 from wfkit._errors import LimitReached, ModelUnavailable, counted
 from wfkit.display._shown import Shown
 from wfkit.evaluation._caveats import caveats
-from wfkit.evaluation._crew import Stop
-from wfkit.evaluation._ledger import Selection
-from wfkit.evaluation._outcome import Outcome
-from wfkit.evaluation._replay import Reach
 from wfkit.evaluation._rescore import rescored
-from wfkit.evaluation._scoring import Scorer
-from wfkit.evaluation._study import Study
+from wfkit.evaluation._scored_runs import ScoredRuns
 from wfkit.evaluation.analysis._diagnose import Diagnosis, faults, rival_hits
+from wfkit.evaluation.metrics._scoring import Scorer
+from wfkit.evaluation.runner._evaluation_runner import Completion
+from wfkit.evaluation.runner._outcome import Outcome
+from wfkit.evaluation.runner._worker_pool import Stop
+from wfkit.evaluation.storage._outcome_table import Selection
 from wfkit.models._protocol import Model
 from wfkit.models._recording import write_recording
 
@@ -37,29 +37,29 @@ def raise_or_warn(stop: Stop | None, partial: object) -> None:
 
 
 class Result(Shown):
-    _study: Study
+    _scored: ScoredRuns
     _outcomes: Selection
-    _reach: Reach
+    _completion: Completion
 
     @property
     def simulated(self) -> bool:
         """Whether a mock answered."""
-        return self._study.simulated
+        return self._scored.simulated
 
     @property
     def partial(self) -> bool:
         """Whether the run stopped early, so that the figures are for some of the tickets only."""
-        return self._reach.stop is not None
+        return self._completion.stop is not None
 
     @property
     def notes(self) -> list[str]:
         """What to know before trusting the figures."""
-        notes = caveats(self._study, self._outcomes)
-        if self._reach.stop:
-            order = "in random order" if self._study.replay.shuffled else "in the file's order"
+        notes = caveats(self._scored, self._outcomes)
+        if self._completion.stop:
+            order = "in random order" if self._scored.runner.shuffled else "in the file's order"
             notes.insert(
                 0,
-                f"Partial: {self._size} finished, taken {order}. {reason(self._reach.stop)} "
+                f"Partial: {self._size} finished, taken {order}. {reason(self._completion.stop)} "
                 "Running it again sends only what the cache lacks.",
             )
         return notes
@@ -67,26 +67,26 @@ class Result(Shown):
     @property
     def requests_sent(self) -> int:
         """Requests that reached a model, with retries and without cache hits."""
-        return self._study.replay.meter.requests_sent
+        return self._scored.runner.meter.requests_sent
 
     @property
     def spent(self) -> float | None:
         """What those requests cost, or None if that is unknown. `llm_cost` ignores the cache."""
-        return self._study.replay.meter.spent
+        return self._scored.runner.meter.spent
 
     def save_recording(self, path: str | os.PathLike[str], *, prompts: bool = False) -> None:
         """Write the replies of all runs so far as JSON Lines, for `wk.model("replay:PATH")`.
 
         With `prompts` the file holds the tickets' text. Without, a reply may still quote it.
         """
-        replay = self._study.replay
-        replay.check_live("make a recording")
-        calls = (call for row in self._reach.rows for call in replay.memory_of(row).answered())
-        write_recording(path, replay.models, calls, prompts)
+        runner = self._scored.runner
+        runner.check_live("make a recording")
+        calls = (call for row in self._completion.rows for call in runner.memory_of(row).answered())
+        write_recording(path, runner.models, calls, prompts)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the tickets and all their runs for `wk.load_result`. A `.gz` is compressed."""
-        from wfkit.evaluation._saved import save_result
+        from wfkit.evaluation.storage._result_file import save_result
 
         save_result(self, path)
 
@@ -109,7 +109,7 @@ class Result(Shown):
         changes = {"human_cost": human_cost, "error_cost": error_cost}
         others = {"routes": routes, "out_of_scope": out_of_scope}
         given = {key: value for key, value in {**changes, **others}.items() if value is not None}
-        return self._on(rescored(self._study, given, price, labels, scorers or {}))
+        return self._on(rescored(self._scored, given, price, labels, scorers or {}))
 
     def diagnose(
         self, max_error: float = 0.05, *, rivals: Sequence[str | Model] = ("keywords", "baseline")
@@ -119,28 +119,30 @@ class Result(Shown):
         `rivals` are free classifiers that the model should beat, and are run here. The baseline is
         fitted for that, which takes a minute on thousands of long tickets.
         """
-        study, current = self._study, self._current()
-        hits = rival_hits(study, current, [rivals] if isinstance(rivals, str | Model) else rivals)
-        return Diagnosis(list(faults(study, self._outcomes, current, max_error, hits)), self._title)
+        scored, current = self._scored, self._current()
+        hits = rival_hits(scored, current, [rivals] if isinstance(rivals, str | Model) else rivals)
+        return Diagnosis(
+            list(faults(scored, self._outcomes, current, max_error, hits)), self._title
+        )
 
     def _delivered(self) -> Self:
-        raise_or_warn(self._reach.stop, self)
+        raise_or_warn(self._completion.stop, self)
         return self
 
     @property
     def _size(self) -> str:
-        whole = counted(len(self._study.truths), "ticket")
-        return f"{len(self._reach.rows):,} of {whole}" if self.partial else whole
+        whole = counted(len(self._scored.truths), "ticket")
+        return f"{len(self._completion.rows):,} of {whole}" if self.partial else whole
 
     @property
     def _title(self) -> str:
-        return f"{self._study.subject}, {self._size}{' (partial)' * self.partial}"
+        return f"{self._scored.subject}, {self._size}{' (partial)' * self.partial}"
 
     def _footnotes(self) -> list[str]:
-        return [self._study.assumptions] * (not self._study.needs_no_labels) + self.notes
+        return [self._scored.assumptions] * (not self._scored.needs_no_labels) + self.notes
 
     @abstractmethod
-    def _on(self, study: Study) -> Self:
+    def _on(self, scored: ScoredRuns) -> Self:
         """This result for another scoring of the same runs."""
 
     @abstractmethod

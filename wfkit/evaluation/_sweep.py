@@ -15,22 +15,22 @@ from wfkit.display._text import grid_rows
 from wfkit.engine._context import Models
 from wfkit.engine._state import same
 from wfkit.engine._workflow import Workflow
-from wfkit.evaluation._absent import NotSaved
-from wfkit.evaluation._box import is_number
-from wfkit.evaluation._crew import Stop
 from wfkit.evaluation._evaluate import Evaluation
-from wfkit.evaluation._grid import THRESHOLDS, Grid
-from wfkit.evaluation._ledger import Selection
-from wfkit.evaluation._outcome import Outcome
-from wfkit.evaluation._replay import Reach
 from wfkit.evaluation._result import Result, raise_or_warn
-from wfkit.evaluation._scoring import Scorer
-from wfkit.evaluation._script import TicketReviewer
-from wfkit.evaluation._study import Study
-from wfkit.evaluation.choosing._goal import Goal
-from wfkit.evaluation.choosing._recommend import recommend
-from wfkit.evaluation.choosing._recommendation import OFF, Recommendation
+from wfkit.evaluation._scored_runs import ScoredRuns
 from wfkit.evaluation.cluster._connect import Cluster
+from wfkit.evaluation.metrics._scoring import Scorer
+from wfkit.evaluation.recommend._goal import Goal
+from wfkit.evaluation.recommend._recommend import recommend
+from wfkit.evaluation.recommend._recommendation import OFF, Recommendation
+from wfkit.evaluation.runner._case_script import TicketReviewer
+from wfkit.evaluation.runner._evaluation_runner import Completion
+from wfkit.evaluation.runner._grid import THRESHOLDS, Grid
+from wfkit.evaluation.runner._outcome import Outcome
+from wfkit.evaluation.runner._param_region import is_number
+from wfkit.evaluation.runner._worker_pool import Stop
+from wfkit.evaluation.storage._loaded import NotSaved
+from wfkit.evaluation.storage._outcome_table import Selection
 from wfkit.tickets._load import Source
 
 if TYPE_CHECKING:
@@ -67,7 +67,7 @@ def sweep(
     only where its path can differ, and its runs share their replies.
     """
     points = Grid({"threshold": THRESHOLDS} if grid is None else grid)
-    study = Study.of(
+    scored = ScoredRuns.of(
         flow,
         tickets,
         llm,
@@ -83,23 +83,27 @@ def sweep(
         reviewer=reviewer,
         cluster=cluster,
     )
-    return Sweep(study, points, params or {})._delivered()
+    return Sweep(scored, points, params or {})._delivered()
 
 
 class Sweep(Result):
     """The result of `sweep`. `.table` has a row per point, a column per parameter and metric."""
 
     def __init__(
-        self, study: Study, grid: Grid, params: Mapping[str, Any], within: Reach | None = None
+        self,
+        scored: ScoredRuns,
+        grid: Grid,
+        params: Mapping[str, Any],
+        within: Completion | None = None,
     ) -> None:
-        flow = study.replay.flow
+        flow = scored.runner.flow
         flow._check_declared(grid.axes)
-        self._study, self._grid, self._base = study, grid, flow._with_defaults(params)
+        self._scored, self._grid, self._base = scored, grid, flow._with_defaults(params)
         lines, self._places = grid.lines(self._base)
-        self._coverage, self._reach = study.replay.cover(lines, within)
-        self._outcomes = Selection(study.replay.outcomes, self._coverage.used())
-        facts = study.facts()
-        self._metrics = [facts.metrics(self._coverage.at(place)) for place in self._places]
+        self._coverage, self._completion = scored.runner.cover(lines, within)
+        self._outcomes = Selection(scored.runner.outcomes, self._coverage.used())
+        metric_table = scored.metric_table()
+        self._metrics = [metric_table.metrics(self._coverage.at(place)) for place in self._places]
         if clash := grid.axes.keys() & self._metrics[0].keys():
             raise InputError(f"A metric is already called {listing(clash)}. Rename the parameter.")
         self.table = self._with_points(self._metrics)
@@ -112,12 +116,14 @@ class Sweep(Result):
     @cached_property
     def intervals(self) -> pd.DataFrame:
         """The rows of `table`, with each rate's 95% interval as `NAME_low` and `NAME_high`."""
-        facts = self._study.facts()
+        metric_table = self._scored.metric_table()
         return self._with_points(
             [
                 {
                     f"{name}_{side}": bound
-                    for name, interval in facts.rate_intervals(self._coverage.at(place)).items()
+                    for name, interval in metric_table.rate_intervals(
+                        self._coverage.at(place)
+                    ).items()
                     for side, bound in zip(("low", "high"), interval or (None, None), strict=True)
                 }
                 for place in self._places
@@ -127,23 +133,25 @@ class Sweep(Result):
     @property
     def notes(self) -> list[str]:
         """What to know before trusting the figures."""
-        used = {name for box in self._outcomes.boxes() for name in (*box.bounds, *box.pins)}
+        used = {
+            name for region in self._outcomes.regions() for name in (*region.bounds, *region.pins)
+        }
         idle = [name for name in self._grid.axes if name not in used]
         return super().notes + [f'No run used "{name}", so it changes nothing.' for name in idle]
 
     def at(self, **params: Any) -> Evaluation:
         """The whole evaluation at one point, on the grid or off it, reusing the runs so far."""
-        self._study.replay.flow._check_declared(params)
-        evaluation = Evaluation(self._study, self._defaults() | params, self._reach)
-        return evaluation if evaluation._reach == self._reach else evaluation._delivered()
+        self._scored.runner.flow._check_declared(params)
+        evaluation = Evaluation(self._scored, self._defaults() | params, self._completion)
+        return evaluation if evaluation._completion == self._completion else evaluation._delivered()
 
     def _near(self, **params: Any) -> Evaluation:
         """As `at`, for a report. A partial sweep keeps to its grid, so that it sends no more."""
         point = self._defaults() | params
         if not self.partial:
             with suppress(NotSaved):
-                return Evaluation(self._study, point, self._reach)
-        return Evaluation(self._study, point | self._grid.nearest(point), self._reach)
+                return Evaluation(self._scored, point, self._completion)
+        return Evaluation(self._scored, point | self._grid.nearest(point), self._completion)
 
     def _defaults(self) -> dict[str, Any]:
         """A value for each parameter: the grid's only one, else the workflow's, else the first."""
@@ -192,7 +200,7 @@ class Sweep(Result):
         stop: Stop | None = None,
     ) -> tuple[Recommendation, Stop | None]:
         fixed, axes = fixed or {}, dict(self._grid.axes)
-        self._study.replay.flow._check_declared(fixed)
+        self._scored.runner.flow._check_declared(fixed)
         if goal.cascade:
             first, parameter = self._stages(goal.cascade, parameter)
             listed = axes[first] if len(axes.get(first, ())) in range(2, 6) else FIRST_STAGES
@@ -200,17 +208,17 @@ class Sweep(Result):
         name = self._gate(parameter)
         free = {key: [fixed[key]] if key in fixed else values for key, values in axes.items()}
         bases = [{**self._base, **point, **fixed} for point in Grid(free).points(without=name)]
-        at = partial(recommend, self._study, self._outcomes, bases, name, goal)
+        at = partial(recommend, self._scored, self._outcomes, bases, name, goal)
         try:
-            return at(stop or self._reach.stop)
+            return at(stop or self._completion.stop)
         except NotSaved:
             if goal.per_class or name not in self._grid.numeric:
                 raise
-            return at(stop or self._reach.stop, sorted(set(axes[name])))
+            return at(stop or self._completion.stop, sorted(set(axes[name])))
 
     def _stages(self, first: bool | str, second: str | None) -> tuple[str, str]:
         """The parameters of a cascade's two gates. By default, in the order that runs met them."""
-        met = max((box.bounds for box in self._outcomes.boxes()), key=len)
+        met = max((region.bounds for region in self._outcomes.regions()), key=len)
         gates = list(dict.fromkeys([*met, self._gate(None)]))
         first = self._gate(first) if isinstance(first, str) else gates[0]
         later = [name for name in gates if name != first]
@@ -228,7 +236,9 @@ class Sweep(Result):
         if name is not None and name == self._gate(None):
             moved = self._moved_by(advice)
             shown = (
-                Sweep(self._study, self._grid, self._base | moved, self._reach) if moved else self
+                Sweep(self._scored, self._grid, self._base | moved, self._completion)
+                if moved
+                else self
             )
             return shown._plot(name, max_error, advice if self._is_gate(name) else None)
         return None if name is None else self.plot(max_error, advice.delta)
@@ -244,7 +254,9 @@ class Sweep(Result):
 
     def _is_gate(self, name: str | None) -> bool:
         """Whether confidences make sense as this parameter's values. For a limit they do not."""
-        return name == "threshold" or any(name in box.bounds for box in self._outcomes.boxes())
+        return name == "threshold" or any(
+            name in region.bounds for region in self._outcomes.regions()
+        )
 
     def _gate(self, parameter: str | None) -> str:
         """The parameter to recommend: the named one, else "threshold", else the first gate's."""
@@ -281,9 +293,9 @@ class Sweep(Result):
         advice: Recommendation | None,
         axes: Sequence[Axes] | None = None,
     ) -> Figure:
-        from wfkit.display._curves import Mark, curves_plot
+        from wfkit.display.plots._curves import Mark, curves_plot
 
-        grid, study, wanted = self._grid, self._study, self._defaults()
+        grid, scored, wanted = self._grid, self._scored, self._defaults()
         mark = Mark(f"Accuracy, routing, loops and cost by {name}", max_error)
         if advice:
             wanted |= advice.params
@@ -298,42 +310,44 @@ class Sweep(Result):
             if key != name
         }
         shown = [all(same(p[key], value) for key, value in held.items()) for p in grid.points()]
-        facts = study.facts()
+        metric_table = scored.metric_table()
         table = pd.concat([self.table, self.intervals.drop(columns=list(grid.axes))], axis=1)
         table["handling_cost"] = [
-            facts.handling_cost[self._coverage.at(p)].mean() for p in self._places
+            metric_table.handling_cost[self._coverage.at(p)].mean() for p in self._places
         ]
         title = ", ".join([self._title, *(f"{key} {value!r:.30}" for key, value in held.items())])
         return curves_plot(
-            table[shown].sort_values(name), name, mark, title, study.assumptions, axes
+            table[shown].sort_values(name), name, mark, title, scored.assumptions, axes
         )
 
     def save_report(
         self, path: str | os.PathLike[str], max_error: float = 0.05, delta: float = 0.05
     ) -> None:
         """Write the advice, the table and the plots as one self-contained HTML file."""
-        from wfkit.evaluation._finding import Finding, shared_notes
-        from wfkit.evaluation._report import write_report
+        from wfkit.evaluation.report._html import write_report
+        from wfkit.evaluation.suite._candidate_result import CandidateResult, shared_notes
 
-        finding = Finding(self._title, self._near(), {}, self, self.recommend(max_error, delta))
-        write_report(path, self._study.replay.flow.name, shared_notes([], [finding]), [finding])
+        finding = CandidateResult(
+            self._title, self._near(), {}, self, self.recommend(max_error, delta)
+        )
+        write_report(path, self._scored.runner.flow.name, shared_notes([], [finding]), [finding])
 
     def explore(self) -> Explorer:
         """Sliders for the threshold and the two costs, for a notebook. They call no model."""
         from wfkit.display._explorer import Explorer
-        from wfkit.evaluation._explore import explorer_view
+        from wfkit.evaluation.report._sliders import explorer_view
 
         if self._plotted is None:
             raise InputError("The grid has no numeric parameter to slide. See .table.")
         return Explorer(self._title, explorer_view(self, self._plotted, self._defaults()))
 
-    def _on(self, study: Study) -> Self:
-        return type(self)(study, self._grid, self._base, self._reach)
+    def _on(self, scored: ScoredRuns) -> Self:
+        return type(self)(scored, self._grid, self._base, self._completion)
 
     def _current(self) -> Sequence[Outcome]:
         """At the grid's point that is nearest to the workflow's own setting."""
         point = self._grid.nearest(self._defaults())
-        return Evaluation(self._study, self._defaults() | point, self._reach)._outcomes
+        return Evaluation(self._scored, self._defaults() | point, self._completion)._outcomes
 
     def _setting(self) -> dict[str, Any]:
         return {"params": self._base, "grid": self._grid.axes}

@@ -75,7 +75,7 @@ class Priced(Wrapper):
         )
 
     def complete(self, request: Request) -> Reply:
-        reply = self._inner.complete(request)
+        reply = self.inner.complete(request)
         if reply.input_tokens is None or reply.output_tokens is None:
             return amended(reply, cost=None)
         cost = self._cost_of(reply.input_tokens, reply.output_tokens, reply.cached_tokens)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-class Choice(NamedTuple):
+class LabelChoice(NamedTuple):
     """The question behind a classification prompt, for models that read no prompts."""
 
     text: str
@@ -27,7 +27,7 @@ class Choice(NamedTuple):
     instructions: str = ""
 
 
-class Pick(NamedTuple):
+class Prediction(NamedTuple):
     label: str | None
     """None to abstain."""
     confidence: float | None
@@ -64,7 +64,7 @@ class Request:
     schema: Mapping[str, Any] | None = None
     repeat: int = 0
     """How often this run has made the same request before."""
-    _choice: Choice | None = None
+    _choice: LabelChoice | None = None
     _ticket: TicketRef = TicketRef()  # noqa: RUF009
     _origin: Origin = Origin()  # noqa: RUF009
     _clock: Clock = field(default=CLOCK, repr=False, compare=False)
@@ -173,9 +173,9 @@ class Model(ABC):
         return [self.name, *request._key]
 
     def _identity(self) -> Identity:
-        from wfkit.models._stored import digest
+        from wfkit.models._reply_json import digest
 
-        probe = Request([{"role": "user", "content": ""}], {}, _choice=Choice("", {}))
+        probe = Request([{"role": "user", "content": ""}], {}, _choice=LabelChoice("", {}))
         return Identity(self.name, digest(self._fingerprint(probe))[:12])
 
     def _free_reply(self, request: Request) -> Reply | None:
@@ -200,30 +200,30 @@ class Wrapper(Model):
         self._wrap(inner)
 
     def _wrap(self, inner: Model) -> None:
-        self._inner = inner
+        self.inner = inner
         self.name, self.simulated = inner.name, inner.simulated
         self.can_write, self.concurrency = inner.can_write, inner.concurrency
         self._notes, self._traits = inner._notes, inner._traits
 
     def _for_tickets(self, tickets: pd.DataFrame) -> Model:
         twin = copy(self)
-        twin._wrap(self._inner._for_tickets(tickets))
+        twin._wrap(self.inner._for_tickets(tickets))
         return twin
 
     def _fingerprint(self, request: Request) -> object:
-        return self._inner._fingerprint(request)
+        return self.inner._fingerprint(request)
 
     def _identity(self) -> Identity:
-        return self._inner._identity()
+        return self.inner._identity()
 
     def _free_reply(self, request: Request) -> Reply | None:
-        return self._inner._free_reply(request)
+        return self.inner._free_reply(request)
 
     def _cost_of(self, input_tokens: int, output_tokens: int, cached_tokens: int) -> float | None:
-        return self._inner._cost_of(input_tokens, output_tokens, cached_tokens)
+        return self.inner._cost_of(input_tokens, output_tokens, cached_tokens)
 
     def _writes_as(self, role: str) -> bool:
-        return self._inner._writes_as(role)
+        return self.inner._writes_as(role)
 
 
 class Classifier(Model):
@@ -233,7 +233,7 @@ class Classifier(Model):
     _traits = Traits(free=True)
 
     @abstractmethod
-    def _pick(self, choice: Choice, ticket: TicketRef) -> Pick: ...
+    def _pick(self, choice: LabelChoice, ticket: TicketRef) -> Prediction: ...
 
     def complete(self, request: Request) -> Reply:
         if request._choice is None:

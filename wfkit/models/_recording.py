@@ -14,13 +14,13 @@ from wfkit._errors import BadSetUp, InputError, ModelError
 from wfkit._places import BUNDLED_RECORDINGS, writable
 from wfkit.models._prices import one_currency
 from wfkit.models._protocol import Identity, Model, Reply, Request, Traits
-from wfkit.models._stored import digest, reply_fields, stored_reply
+from wfkit.models._reply_json import digest, reply_fields, stored_reply
 
 _FORMAT = 1
 _KIND = "wfkit recording"
 
 
-class Call(NamedTuple):
+class RecordedCall(NamedTuple):
     role: str
     request: Request
     result: Reply | Exception
@@ -31,7 +31,10 @@ def _key(request: Request) -> str:
 
 
 def write_recording(
-    path: str | os.PathLike[str], models: Mapping[str, Model], calls: Iterable[Call], prompts: bool
+    path: str | os.PathLike[str],
+    models: Mapping[str, Model],
+    calls: Iterable[RecordedCall],
+    prompts: bool,
 ) -> None:
     """`calls` come in ticket order, so that the file does not depend on which thread was first."""
     header = {

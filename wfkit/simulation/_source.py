@@ -10,11 +10,11 @@ from pathlib import Path
 import pandas as pd
 
 from wfkit._errors import InputError, LimitReached
-from wfkit.engine._world import Models
+from wfkit.engine.runtime._environment import Models
 from wfkit.evaluation._evaluate import Evaluation, evaluate
 from wfkit.evaluation._result import Result
-from wfkit.evaluation._saved import _KIND, load_result
 from wfkit.evaluation._sweep import Sweep
+from wfkit.evaluation.storage._result_file import _KIND, load_result
 from wfkit.models._protocol import Model
 
 
@@ -40,7 +40,7 @@ def one_setting(result: object, caller: str) -> Evaluation:
 
 def source_tickets(result: Result) -> pd.DataFrame:
     """The tickets that finished, with all the columns of the user's file."""
-    return result._study.tickets.iloc[list(result._reach.rows)].reset_index(drop=True)
+    return result._scored.tickets.iloc[list(result._completion.rows)].reset_index(drop=True)
 
 
 def caveats(result: Result) -> list[str]:
@@ -56,9 +56,9 @@ def unpaid_budget(models: Iterable[Model]) -> float | None:
 @contextmanager
 def unpaid(result: Result) -> Iterator[None]:
     """Within this, a run that the result lacks is made only if its replies cost nothing."""
-    meter = result._study.replay.meter
+    meter = result._scored.runner.meter
     budget = meter._budget
-    if unpaid_budget(result._study.replay.models.values()) is not None:
+    if unpaid_budget(result._scored.runner.models.values()) is not None:
         meter._budget = 0
     try:
         yield
@@ -73,15 +73,15 @@ def unpaid(result: Result) -> Iterator[None]:
 
 def evaluated_like(base: Evaluation, tickets: pd.DataFrame, llm: Models) -> Evaluation:
     """The same workflow, parameters and assumptions, on other tickets and models."""
-    replay, scoring = base._study.replay, base._study.scoring
+    runner, scoring = base._scored.runner, base._scored.scoring
     return evaluate(
-        replay.flow,
+        runner.flow,
         tickets,
         llm,
         base.params,
         routes=scoring.routes,
         out_of_scope=scoring.out_of_scope,
-        columns=list(replay._cases[0].state),
+        columns=list(runner._cases[0].state),
         human_cost=scoring.human_cost,
         error_cost=scoring.error_cost,
     )

@@ -14,9 +14,9 @@ from hypothesis.errors import Flaky
 
 from wfkit._errors import BadSetUp, InputError, ModelError, check_number, counted, printable
 from wfkit.engine._graph import END
-from wfkit.engine._signals import Rejected
 from wfkit.engine._workflow import Workflow
-from wfkit.engine._world import Models, by_role
+from wfkit.engine.runtime._environment import Models, by_role
+from wfkit.engine.runtime._signals import Rejected
 from wfkit.testing import _strategies
 from wfkit.testing._invariants import INVARIANTS, Invariant
 from wfkit.testing._trial import Trial

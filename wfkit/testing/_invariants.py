@@ -6,8 +6,8 @@ from typing import Any
 
 from wfkit._errors import ModelError, listing
 from wfkit.engine._run import Run
-from wfkit.engine._signals import UndeclaredExit
 from wfkit.engine._thresholds import threshold_for
+from wfkit.engine.runtime._signals import UndeclaredExit
 from wfkit.testing._trial import Trial, asked_a_person
 
 Invariant = Callable[[Trial], object]

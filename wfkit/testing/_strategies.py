@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from hypothesis import strategies as st
 
 from wfkit._errors import ModelError
-from wfkit.engine._extract import example
+from wfkit.engine.llm._extract import example
 from wfkit.models._protocol import Model, Reply, Request, verdict
 
 _TEXTS = (

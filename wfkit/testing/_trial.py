@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from wfkit._errors import printable
-from wfkit.engine._journal import Journal
-from wfkit.engine._loop import execute
 from wfkit.engine._run import Run
 from wfkit.engine._trace import Event, describe
 from wfkit.engine._workflow import Workflow
-from wfkit.engine._world import Question, World, in_turn
+from wfkit.engine.runtime._environment import Question, RunEnvironment, in_turn
+from wfkit.engine.runtime._journal import Journal
+from wfkit.engine.runtime._loop import execute
 from wfkit.models._clock import Clock
 from wfkit.models._protocol import Model, TicketRef
 
@@ -54,7 +54,7 @@ class Trial:
         """Another run, in which the same requests get the same replies, results and answers."""
         state = self.ticket if ticket is None else ticket
         known = TicketRef(str(state.get("id", "")), str(state.get("text", "")))
-        world = World(
+        world = RunEnvironment(
             self._models,
             self._review,
             self._journal,

@@ -11,8 +11,8 @@ import pandas as pd
 
 from wfkit._errors import InputError, suggestion
 from wfkit._places import BUNDLED_TICKETS, cache_folder
-from wfkit.tickets._files import read_table
 from wfkit.tickets._remarks import Remarks
+from wfkit.tickets.formats._files import read_table
 
 _GITHUB = "https://raw.githubusercontent.com"
 

@@ -24,13 +24,13 @@ from wfkit.tickets._cells import (
 from wfkit.tickets._choose import Chosen, choose
 from wfkit.tickets._columns import unique_names, unused_name
 from wfkit.tickets._datasets import DATASETS, named_dataset, read_dataset
-from wfkit.tickets._files import read_table
 from wfkit.tickets._labels import merged
 from wfkit.tickets._limits import MOST_CHARACTERS
 from wfkit.tickets._mask import mask as masked
 from wfkit.tickets._private import masked_tickets
 from wfkit.tickets._remarks import Remarks
 from wfkit.tickets._usual import AMOUNTS, among
+from wfkit.tickets.formats._files import read_table
 
 Source = str | os.PathLike[str] | pd.DataFrame
 _CORE = ("id", "text", "label")

@@ -6,9 +6,9 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from wfkit._errors import InputError
-from wfkit.engine._sizes import as_text
-from wfkit.engine._values import readable
-from wfkit.engine._world import Models, Question
+from wfkit.engine._state_size import as_text
+from wfkit.engine.runtime._environment import Models, Question
+from wfkit.engine.store._values import readable
 
 if TYPE_CHECKING:
     from wfkit.engine._workflow import Workflow

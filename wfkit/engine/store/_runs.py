@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from wfkit._errors import InputError, check_number, counted, suggestion
-from wfkit.engine._live import question_for
-from wfkit.engine._people import understand
-from wfkit.engine._record import Stop
 from wfkit.engine._run import FINAL, Run, Status, run_of
-from wfkit.engine._signals import Halt
-from wfkit.engine._world import Models, Question
-from wfkit.engine.store._file import open_file
-from wfkit.engine.store._stored import StoredRecord, load, read
+from wfkit.engine.human._ask import understand
+from wfkit.engine.runtime._environment import Models, Question
+from wfkit.engine.runtime._lifecycle import question_for
+from wfkit.engine.runtime._record import Stop
+from wfkit.engine.runtime._signals import Halt
+from wfkit.engine.store._database import open_file
+from wfkit.engine.store._stored_record import StoredRecord, load, read
 
 if TYPE_CHECKING:
     import pandas as pd

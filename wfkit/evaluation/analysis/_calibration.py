@@ -12,9 +12,9 @@ import pandas as pd
 from wfkit._errors import InputError, counted
 from wfkit.display._shown import Shown
 from wfkit.display._text import shorten
-from wfkit.evaluation._intervals import wilson
-from wfkit.evaluation._outcome import Outcome
 from wfkit.evaluation.analysis import _confidence as figures
+from wfkit.evaluation.metrics._intervals import wilson
+from wfkit.evaluation.runner._outcome import Outcome
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -95,7 +95,7 @@ class Calibration(Shown):
 
     def plot(self, axes: Sequence[Axes] | None = None) -> Figure:
         """The reliability diagram, and risk against coverage. `axes` takes two of your own."""
-        from wfkit.display._reliability import reliability_plot
+        from wfkit.display.plots._reliability import reliability_plot
 
         risks = {name: figures.risk_by_coverage(tied) for name, tied in self._tied.items()}
         return reliability_plot(self.table, self.bins, risks, self._title, axes)

@@ -14,10 +14,10 @@ from wfkit._errors import InputError, counted, listing
 from wfkit.display._shown import Shown
 from wfkit.display._text import change_text, metric_text, shorten
 from wfkit.evaluation._evaluate import Evaluation
-from wfkit.evaluation._metrics import Measure, Rows
 from wfkit.evaluation._rescore import ticket_keys
 from wfkit.evaluation.analysis._calibration import Calibration, Opinions, opinions
 from wfkit.evaluation.analysis._paired import mcnemar, paired_interval, swap_test
+from wfkit.evaluation.metrics._table import Measure, Rows
 from wfkit.tickets._duplicates import normalise
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ def compare(*evaluations: Evaluation | Mapping[str, Evaluation]) -> Comparison:
         if isinstance(given, Mapping):
             named |= {str(name): evaluation for name, evaluation in given.items()}
             continue
-        name = given._study.subject if isinstance(given, Evaluation) else ""
+        name = given._scored.subject if isinstance(given, Evaluation) else ""
         named[f"{len(named) + 1}. {name}"] = given
     if len(named) < 2 or not all(isinstance(e, Evaluation) for e in named.values()):
         raise InputError(
@@ -69,7 +69,7 @@ class Comparison(Shown):
         return self.evaluations[name]._rows[self._places[name].to_numpy()]
 
     def _measures(self, name: str) -> dict[str, Measure]:
-        return self.evaluations[name]._study.facts().measures
+        return self.evaluations[name]._scored.metric_table().measures
 
     @cached_property
     def _common(self) -> list[str]:
@@ -157,7 +157,7 @@ class Comparison(Shown):
         sources: dict[str, Opinions] = {}
         for name, evaluation in self.evaluations.items():
             outcomes = [evaluation._outcomes[place] for place in self._places[name]]
-            kinds = opinions(outcomes, evaluation._study.truths)
+            kinds = opinions(outcomes, evaluation._scored.truths)
             sources |= {name if len(kinds) == 1 else f"{name}, {k}": v for k, v in kinds.items()}
         title = f"{len(self.evaluations)} evaluations{' (simulated)' * self.simulated}"
         return Calibration(sources, title, len(self._places))
@@ -173,7 +173,7 @@ class Comparison(Shown):
                 notes.append(f"{name} is partial.")
         if copies := len(self._groups) - len(set(self._groups)):
             notes.append(f"The tests count copies of a ticket as one, which drops {copies:,}.")
-        if len({e._study.assumptions for e in self.evaluations.values()}) > 1:
+        if len({e._scored.assumptions for e in self.evaluations.values()}) > 1:
             notes.append("The assumed costs or currencies differ. rescore() can make them alike.")
         return notes
 
@@ -201,11 +201,11 @@ class Comparison(Shown):
 
     @property
     def _shown(self) -> list[str]:
-        scores = self.evaluations[self._first]._study.scores
+        scores = self.evaluations[self._first]._scored.scores
         return [metric for metric in self._common if metric in _SHOWN or metric in scores]
 
     def _summary(self) -> list[list[str]]:
-        rates = self.evaluations[self._first]._study.facts().rates
+        rates = self.evaluations[self._first]._scored.metric_table().rates
         if self._repeats:
             return [["metric", "mean", "std", "min", "max"]] + [
                 [m, *(metric_text(m, value, rates) for value in self.spread.T[m])]
@@ -227,7 +227,7 @@ class Comparison(Shown):
 
     def plot(self, axes: Sequence[Axes] | None = None) -> Figure:
         """The main differences with their intervals. `axes` takes four of your own."""
-        from wfkit.display._differences import differences_plot
+        from wfkit.display.plots._differences import differences_plot
 
         return differences_plot(self.table, self._title, axes)
 

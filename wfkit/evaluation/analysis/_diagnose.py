@@ -13,13 +13,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wfkit._errors import InputError, printable
-from wfkit.evaluation._outcome import Outcome
-from wfkit.evaluation._study import Study
-from wfkit.evaluation.analysis._faults import CHECKS, Found
+from wfkit.evaluation._scored_runs import ScoredRuns
 from wfkit.evaluation.analysis._paired import mcnemar
-from wfkit.evaluation.choosing._certify import certify
-from wfkit.models._protocol import Choice, Model, Request, TicketRef
-from wfkit.models._spec import model
+from wfkit.evaluation.analysis._trace_faults import CHECKS, Found
+from wfkit.evaluation.recommend._certify import certify
+from wfkit.evaluation.runner._outcome import Outcome
+from wfkit.models._protocol import LabelChoice, Model, Request, TicketRef
+from wfkit.models._registry import model
 
 Hits = NDArray[np.bool_]
 """For each ticket, whether a model's label was right."""
@@ -78,25 +78,25 @@ class Diagnosis(Sequence[Fault]):
 
 
 def faults(
-    study: Study,
+    scored: ScoredRuns,
     seen: Sequence[Outcome],
     current: Sequence[Outcome],
     max_error: float,
     rivals: Mapping[str, Hits],
 ) -> Iterator[Fault]:
     """`seen` are all the runs, at any setting. `current` has one for each ticket."""
-    found = {kind: check(study, seen) for kind, check in CHECKS.items()}
-    found["needless_review"] = _needless_review(study, current, max_error)
-    found["weak_model"] = _weak_model(study, current, rivals)
+    found = {kind: check(scored, seen) for kind, check in CHECKS.items()}
+    found["needless_review"] = _needless_review(scored, current, max_error)
+    found["weak_model"] = _weak_model(scored, current, rivals)
     for kind, findings in found.items():
         yield from (Fault(kind, *finding) for finding in findings)
 
 
-def _needless_review(study: Study, outcomes: Sequence[Outcome], max_error: float) -> Found:
-    distinct, outside = set(study.distinct), study.scoring.out_of_scope
+def _needless_review(scored: ScoredRuns, outcomes: Sequence[Outcome], max_error: float) -> Found:
+    distinct, outside = set(scored.distinct), scored.scoring.out_of_scope
     kept = [outcome for outcome in outcomes if outcome.row in distinct and not outcome.error]
     scores = [np.nan if o.predicted in (None, outside) else o.confidence for o in kept]
-    safe = certify(scores, [o.predicted == study.truths[o.row] for o in kept], max_error)
+    safe = certify(scores, [o.predicted == scored.truths[o.row] for o in kept], max_error)
     if not safe.certified:
         return
     needless = [
@@ -106,7 +106,7 @@ def _needless_review(study: Study, outcomes: Sequence[Outcome], max_error: float
     ]
     if len(needless) > _FAR_ABOVE * len(kept):
         asks = Counter(e.node for o in needless for e in o.run.events if e.kind == "human")
-        right = np.mean([o.predicted == study.truths[o.row] for o in needless])
+        right = np.mean([o.predicted == scored.truths[o.row] for o in needless])
         gated = sum(
             any(e.kind == "gate" and not e.data["passed"] for e in o.run.events) for o in needless
         )
@@ -122,8 +122,10 @@ def _needless_review(study: Study, outcomes: Sequence[Outcome], max_error: float
         )
 
 
-def _weak_model(study: Study, outcomes: Sequence[Outcome], rivals: Mapping[str, Hits]) -> Found:
-    right = np.array([o.predicted == study.truths[o.row] for o in outcomes])
+def _weak_model(
+    scored: ScoredRuns, outcomes: Sequence[Outcome], rivals: Mapping[str, Hits]
+) -> Found:
+    right = np.array([o.predicted == scored.truths[o.row] for o in outcomes])
     for name, hits in rivals.items():
         lead = right.mean() - hits.mean()
         p = mcnemar(int((hits & ~right).sum()), int((right & ~hits).sum()))
@@ -138,13 +140,13 @@ def _weak_model(study: Study, outcomes: Sequence[Outcome], rivals: Mapping[str, 
 
 
 def rival_hits(
-    study: Study, outcomes: Sequence[Outcome], rivals: Sequence[str | Model]
+    scored: ScoredRuns, outcomes: Sequence[Outcome], rivals: Sequence[str | Model]
 ) -> dict[str, Hits]:
     """How free classifiers do on these tickets. The evaluated model is no rival of its own."""
-    own = {llm.name for llm in study.replay.models.values()}
-    tickets, menu = study.tickets, _menu(study, outcomes)
+    own = {llm.name for llm in scored.runner.models.values()}
+    tickets, menu = scored.tickets, _menu(scored, outcomes)
     ids, texts, found = tickets["id"].tolist(), tickets["text"].tolist(), {}
-    for rival in rivals if study.replay.models and len(menu) > 1 else ():
+    for rival in rivals if scored.runner.models and len(menu) > 1 else ():
         llm = model(rival) if isinstance(rival, str) else rival
         if not (isinstance(llm, Model) and llm._traits.free and not llm.can_write):
             raise InputError(
@@ -155,19 +157,19 @@ def rival_hits(
             llm = llm._for_tickets(tickets)
             refs = (TicketRef(ids[o.row], texts[o.row], o.row) for o in outcomes)
             found[llm.name] = np.array(
-                [_label(llm, ref, menu) == study.truths[ref.row or 0] for ref in refs]
+                [_label(llm, ref, menu) == scored.truths[ref.row or 0] for ref in refs]
             )
     return found
 
 
 def _label(llm: Model, ticket: TicketRef, menu: Mapping[str, str]) -> object:
-    reply = llm.complete(Request([], _choice=Choice(ticket.text, menu), _ticket=ticket))
+    reply = llm.complete(Request([], _choice=LabelChoice(ticket.text, menu), _ticket=ticket))
     return json.loads(reply.text)["label"] if reply.finish_reason == "stop" else None
 
 
-def _menu(study: Study, outcomes: Sequence[Outcome]) -> dict[str, str]:
+def _menu(scored: ScoredRuns, outcomes: Sequence[Outcome]) -> dict[str, str]:
     """The true labels, with the descriptions that the workflow gave its own model."""
-    menu = dict.fromkeys(sorted(set(study.truths)), "")
+    menu = dict.fromkeys(sorted(set(scored.truths)), "")
     for event in (event for outcome in outcomes[:20] for event in outcome.run.events):
         if event.kind == "llm":
             for label in menu.keys() & (event.data.get("labels") or ()):

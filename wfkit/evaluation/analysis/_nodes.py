@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 
 from wfkit.engine._run import Run
-from wfkit.evaluation._outcome import Outcome
-from wfkit.evaluation._scoring import Scoring
+from wfkit.evaluation.metrics._scoring import Scoring
+from wfkit.evaluation.runner._outcome import Outcome
 
 
 def by_node(outcomes: Sequence[Outcome], nodes: Sequence[str], scoring: Scoring) -> pd.DataFrame:

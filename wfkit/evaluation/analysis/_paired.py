@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import bdtr
 
-from wfkit.evaluation._intervals import Interval
+from wfkit.evaluation.metrics._intervals import Interval
 
 _RESAMPLES = 2000
 _AT_ONCE = 50

@@ -6,7 +6,7 @@ from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from wfkit._errors import InputError
-from wfkit.models._local import require
+from wfkit.models.classifiers._model_files import require
 
 Cluster = Any
 """A Dask client, a scheduler's address, or None."""

@@ -14,20 +14,26 @@ from typing import TYPE_CHECKING, Any
 from distributed import KilledWorker
 
 from wfkit._errors import InputError, ModelUnavailable
-from wfkit.evaluation._case import UNDIRECTED
-from wfkit.evaluation._crew import Crew
-from wfkit.evaluation._meter import Metered
-from wfkit.evaluation._tour import Tour
-from wfkit.evaluation._walk import Walked
-from wfkit.evaluation.cluster._home import Afar, Home, lost
-from wfkit.evaluation.cluster._messages import PULSE_SECONDS, Chunk, Done, Job, Kit
-from wfkit.evaluation.cluster._split import is_shared, outline, with_cores
-from wfkit.evaluation.cluster._travel import packed, unpacked
+from wfkit.evaluation.cluster._coordinator import Coordinator, RemoteModel, lost
+from wfkit.evaluation.cluster._messages import (
+    PULSE_SECONDS,
+    Chunk,
+    ChunkResult,
+    ChunkTask,
+    WorkerSetup,
+)
+from wfkit.evaluation.cluster._serialise import packed, unpacked
+from wfkit.evaluation.cluster._split_model import is_shared, outline, with_cores
 from wfkit.evaluation.cluster._worker import run_chunk
+from wfkit.evaluation.runner._budget import Metered
+from wfkit.evaluation.runner._coverage import CoveragePass
+from wfkit.evaluation.runner._ticket_runner import FinishedTicket
+from wfkit.evaluation.runner._ticket_runs import UNDIRECTED
+from wfkit.evaluation.runner._worker_pool import WorkerPool
 from wfkit.models._protocol import Model
 
 if TYPE_CHECKING:
-    from wfkit.evaluation._replay import Replay
+    from wfkit.evaluation.runner._evaluation_runner import EvaluationRunner
 
 _CHUNK_SECONDS, _MOST_IN_A_CHUNK = 2.0, 2000
 _CHUNKS_A_THREAD = 2
@@ -37,8 +43,10 @@ _LOOK_SECONDS, _ROLL_CALL_SECONDS = 0.1, 1.0
 
 
 class Dispatch:
-    def __init__(self, client: Any, replay: "Replay", tour: Tour, crew: Crew) -> None:
-        self._client, self._replay, self._tour, self._crew = client, replay, tour, crew
+    def __init__(
+        self, client: Any, runner: "EvaluationRunner", tour: CoveragePass, crew: WorkerPool
+    ) -> None:
+        self._client, self._runner, self._tour, self._crew = client, runner, tour, crew
         self._at_home: dict[str, Model] = {}
         self._kit, self._lines = _sent(self._split()), _sent(tour.lines)
         self._digest = sha256(self._kit).hexdigest()
@@ -50,26 +58,28 @@ class Dispatch:
         self._size = self._least = _ROUNDS_IN_A_CHUNK * crew.workers
         self._called = self._pulsed = -inf
 
-    def _split(self) -> Kit:
-        replay, cores = self._replay, list[Model]()
+    def _split(self) -> WorkerSetup:
+        runner, cores = self._runner, list[Model]()
 
         def afar(core: Model) -> Model:
             cores.append(core)
-            return Afar(core, len(cores) - 1)
+            return RemoteModel(core, len(cores) - 1)
 
         whole, outlines = {}, {}
-        for role, metered in replay.models.items():
-            model = metered._inner
+        for role, metered in runner.models.items():
+            model = metered.inner
             if model._traits.defers:
                 raise InputError("A batch is run by the provider. Leave out the cluster or batch.")
-            if is_shared(model) or replay.meter.guards(model):
+            if is_shared(model) or runner.meter.guards(model):
                 outlines[role] = outline(model)
-                self._at_home[role] = Metered(with_cores(model, afar), role, replay.meter)
+                self._at_home[role] = Metered(with_cores(model, afar), role, runner.meter)
             else:
                 whole[role] = model
-        flow = copy(replay.flow)
+        flow = copy(runner.flow)
         flow.hooks, flow.notify = [], None  # They are for live runs.
-        return Kit(flow, replay.direction, replay._columns, replay._workers, whole, outlines, cores)
+        return WorkerSetup(
+            flow, runner.case_setup, runner._columns, runner._workers, whole, outlines, cores
+        )
 
     def run(self, watch: Callable[[], None]) -> None:
         """On a thread of its own, so that Ctrl-C cannot land in the middle of a chunk's booking."""
@@ -86,7 +96,7 @@ class Dispatch:
 
     def _work(self, watch: Callable[[], None]) -> None:
         crew, told = self._crew, False
-        home = Home(self._client, self._kit, self._at_home, self._replay.meter, crew)
+        home = Coordinator(self._client, self._kit, self._at_home, self._runner.meter, crew)
         try:
             while not self._given_up.is_set() and self._call_the_roll(home):
                 if not crew.stop:
@@ -113,7 +123,7 @@ class Dispatch:
             for future in self._out:
                 future.release()
 
-    def _call_the_roll(self, home: Home) -> bool:
+    def _call_the_roll(self, home: Coordinator) -> bool:
         """Whether the scheduler is there. Dask itself runs a dead worker's chunks again."""
         if (now := monotonic()) - self._called < _ROLL_CALL_SECONDS:
             return True
@@ -132,25 +142,27 @@ class Dispatch:
             home.tell_all("pulse")
         return True
 
-    def _send(self, home: Home) -> None:
-        replay, due = self._replay, self._tour.due
+    def _send(self, home: Coordinator) -> None:
+        runner, due = self._runner, self._tour.due
         room = _CHUNKS_A_THREAD * max(self._threads, 1)
         while self._sent < len(due) and len(self._out) < room:
             # Chunks shrink towards the end, so that the workers finish together.
             size = min(self._size, max(ceil((len(due) - self._sent) / room), self._least))
             rows = due[self._sent : self._sent + size].tolist()
-            tickets = replay.tickets.take(rows)
+            tickets = runner.tickets.take(rows)
             chunk = Chunk(
                 rows,
-                tickets[[*replay._columns, "label"]] if replay.direction == UNDIRECTED else tickets,
-                replay.pasts_of(rows),
+                tickets[[*runner._columns, "label"]]
+                if runner.case_setup == UNDIRECTED
+                else tickets,
+                runner.pasts_of(rows),
                 self._lines,
-                {role: model._draw for role, model in replay.models.items()},
+                {role: model._draw for role, model in runner.models.items()},
                 self._tour.total,
-                replay.meter.has_replies,
+                runner.meter.has_replies,
             )
             home.chunks[self._sent] = _sent(chunk)
-            job = Job(home.name, self._digest, self._sent)
+            job = ChunkTask(home.name, self._digest, self._sent)
             key = f"wfkit-{home.name.removeprefix('queue-')}-{self._sent}"
             future = self._client.submit(run_chunk, job, key=key)
             self._out[future] = self._sent
@@ -161,8 +173,8 @@ class Dispatch:
         done = self._result(future)
         if isinstance(done, BaseException):
             raise done
-        self._replay.meter.add(done.bill)
-        shift = self._replay.outcomes.shelf.adopt(done.pages)
+        self._runner.meter.add(done.bill)
+        shift = self._runner.outcomes.shelf.adopt(done.pages)
         for walked in done.walked:
             self._tour.book(self._with_own_scorers(walked), shift)
         suspects = self._tour.outage.suspects
@@ -176,7 +188,7 @@ class Dispatch:
         paced = int(_CHUNK_SECONDS * len(done.walked) / done.seconds)
         self._size = max(min(paced, _MOST_IN_A_CHUNK, 16 * len(done.walked)), self._least)
 
-    def _result(self, future: Any) -> Done | BaseException:
+    def _result(self, future: Any) -> ChunkResult | BaseException:
         try:
             content = future.result()
         except KilledWorker:
@@ -192,12 +204,12 @@ class Dispatch:
             )
         finally:
             future.release()
-        done: Done | BaseException = unpacked(content)
+        done: ChunkResult | BaseException = unpacked(content)
         return done
 
-    def _with_own_scorers(self, walked: Walked) -> Walked:
+    def _with_own_scorers(self, walked: FinishedTicket) -> FinishedTicket:
         """The worker ran copies of those that look at the world."""
-        if own := self._replay.direction.inspectors:
+        if own := self._runner.case_setup.inspectors:
             for place, outcome in enumerate(walked.outcomes):
                 scores = (outcome.inspected or {}).items()
                 inspected = {name: (own[name], score) for name, (_, score) in scores}

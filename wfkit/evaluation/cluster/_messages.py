@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from wfkit.engine._workflow import Workflow
-from wfkit.evaluation._case import Direction
-from wfkit.evaluation._crew import Stop
-from wfkit.evaluation._meter import Bill
-from wfkit.evaluation._shelf import Sealed
-from wfkit.evaluation._walk import Past, Walked
+from wfkit.evaluation.runner._budget import Bill
+from wfkit.evaluation.runner._ticket_runner import FinishedTicket, TicketHistory
+from wfkit.evaluation.runner._ticket_runs import CaseSetup
+from wfkit.evaluation.runner._worker_pool import Stop
+from wfkit.evaluation.storage._trace_store import SealedPage
 from wfkit.models._clock import CLOCK
 from wfkit.models._protocol import Model, Request
 
@@ -21,11 +21,11 @@ PULSE_SECONDS, SILENCE_SECONDS = 5, 60
 """Home sends a pulse so often. A worker that hears nothing for so long gives its chunk up."""
 
 
-class Kit(NamedTuple):
+class WorkerSetup(NamedTuple):
     """What is the same for every chunk. A worker's thread fetches it once."""
 
     flow: Workflow
-    direction: Direction
+    case_setup: CaseSetup
     columns: Sequence[str]
     concurrency: int
     models: Mapping[str, Model]
@@ -39,7 +39,7 @@ class Kit(NamedTuple):
 class Chunk(NamedTuple):
     rows: list[int]
     tickets: pd.DataFrame
-    pasts: Mapping[int, Past]
+    pasts: Mapping[int, TicketHistory]
     lines: bytes
     draws: Mapping[str, int]
     total: int
@@ -47,7 +47,7 @@ class Chunk(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Job:
+class ChunkTask:
     """A task's one argument. Dask keeps and logs those, so it only says what to fetch from home."""
 
     home: str
@@ -57,9 +57,9 @@ class Job:
     chunk: int
 
 
-class Done(NamedTuple):
-    walked: list[Walked]
-    pages: list[Sealed]
+class ChunkResult(NamedTuple):
+    walked: list[FinishedTicket]
+    pages: list[SealedPage]
     bill: Bill
     """Of the models that are whole."""
     stop: Stop | None
@@ -68,7 +68,7 @@ class Done(NamedTuple):
     seconds: float
 
 
-class Errand(NamedTuple):
+class ModelCall(NamedTuple):
     """A request that has passed the cache, the limits and the budget, for the worker to send."""
 
     core: int

@@ -12,31 +12,31 @@ from typing import Any
 from distributed import Queue, get_client, get_worker
 
 from wfkit._errors import InputError, ModelUnavailable
-from wfkit.evaluation._case import Stage, cases_of
-from wfkit.evaluation._crew import Crew, Halted
-from wfkit.evaluation._meter import Meter, Metered
-from wfkit.evaluation._outage import OutageWatch
-from wfkit.evaluation._shelf import Shelf
-from wfkit.evaluation._walk import Walk, Walked
 from wfkit.evaluation.cluster._messages import (
     SILENCE_SECONDS,
     Chunk,
-    Done,
-    Errand,
-    Job,
-    Kit,
+    ChunkResult,
+    ChunkTask,
+    ModelCall,
     Outbox,
+    WorkerSetup,
     clockless,
 )
-from wfkit.evaluation.cluster._split import LeftBehind
-from wfkit.evaluation.cluster._travel import packed, sendable, sendable_error, unpacked
+from wfkit.evaluation.cluster._serialise import packed, sendable, sendable_error, unpacked
+from wfkit.evaluation.cluster._split_model import WorkerModel
+from wfkit.evaluation.runner._budget import Meter, Metered
+from wfkit.evaluation.runner._outage import OutageWatch
+from wfkit.evaluation.runner._ticket_runner import FinishedTicket, TicketRunner
+from wfkit.evaluation.runner._ticket_runs import RunConfig, cases_of
+from wfkit.evaluation.runner._worker_pool import Halted, WorkerPool
+from wfkit.evaluation.storage._trace_store import TraceStore
 from wfkit.models._protocol import Reply, Request
 
 _thread = local()
 """Holds a thread's latest kit. Threads share none, since a model need not be thread-safe."""
 
 
-class _Line:
+class _CoordinatorChannel:
     """One chunk's connection with home, through two of the scheduler's queues."""
 
     def __init__(self, home: str) -> None:
@@ -44,7 +44,7 @@ class _Line:
         self._out, self._in = Outbox(Queue(home, client)), Queue(client=client)
         self._waiting: dict[int, SimpleQueue[Any]] = {}
         self._numbers, self._lost = count(), False
-        self.crew = Crew(1)
+        self.crew = WorkerPool(1)
         self._listener = Thread(target=self._listen, name="wfkit-line", daemon=True)
         self._listener.start()
 
@@ -89,17 +89,17 @@ class _Line:
             self._out.queue.close()
 
 
-class _ViaHome(LeftBehind):
+class _ViaCoordinator(WorkerModel):
     """Puts each request to the wrappers at home, and sends what they let through."""
 
-    def __init__(self, role: str, kit: Kit, line: _Line) -> None:
+    def __init__(self, role: str, kit: WorkerSetup, line: _CoordinatorChannel) -> None:
         super().__init__(kit.outlines[role])
         self._role, self._cores, self._line = role, kit.cores, line
 
     def complete(self, request: Request) -> Reply:
         with self._line.conversation() as number:
             word = self._line.ask("request", number, (self._role, clockless(request)))
-            while isinstance(word, Errand):
+            while isinstance(word, ModelCall):
                 result: Reply | BaseException
                 try:
                     sent = replace(word.request, _clock=request._clock)
@@ -115,9 +115,9 @@ class _ViaHome(LeftBehind):
         return word
 
 
-def run_chunk(job: Job) -> bytes:
-    """A packed `Done`, or an error. Nothing is raised, so that Dask logs nothing of it."""
-    line = _Line(job.home)
+def run_chunk(job: ChunkTask) -> bytes:
+    """A packed `ChunkResult`, or an error. Nothing is raised, so that Dask logs nothing of it."""
+    line = _CoordinatorChannel(job.home)
     try:
         return packed(_done(*_fetched(job, line), line))
     except Halted:
@@ -128,7 +128,7 @@ def run_chunk(job: Job) -> bytes:
         line.close()
 
 
-def _fetched(job: Job, line: _Line) -> tuple[Kit, Chunk]:
+def _fetched(job: ChunkTask, line: _CoordinatorChannel) -> tuple[WorkerSetup, Chunk]:
     is_new = getattr(_thread, "digest", None) != job.kit
     worker = get_worker()
     with line.conversation() as number:
@@ -146,25 +146,25 @@ def _fetched(job: Job, line: _Line) -> tuple[Kit, Chunk]:
     return _thread.kit, unpacked(chunk)
 
 
-def _done(kit: Kit, chunk: Chunk, line: _Line) -> Done:
-    start, crew, shelf, walked = perf_counter(), line.crew, Shelf(), list[Walked]()
+def _done(kit: WorkerSetup, chunk: Chunk, line: _CoordinatorChannel) -> ChunkResult:
+    start, crew, shelf, walked = perf_counter(), line.crew, TraceStore(), list[FinishedTicket]()
     # Home pays for the calls that pass through it, so those are only noted here.
     crew.workers, meter, notes = kit.concurrency, Meter(None), Meter(None)
     notes.calls, meter.has_replies = meter.calls, chunk.has_replies
     models = {role: Metered(m, role, meter, chunk.draws[role]) for role, m in kit.models.items()}
     for role in kit.outlines:
-        models[role] = Metered(_ViaHome(role, kit, line), role, notes, chunk.draws[role])
+        models[role] = Metered(_ViaCoordinator(role, kit, line), role, notes, chunk.draws[role])
     outage = OutageWatch(chunk.rows, chunk.total, meter, whole=False)
 
-    def book(ticket: Walked) -> None:
+    def book(ticket: FinishedTicket) -> None:
         meter.has_replies |= notes.has_replies
         walked.append(ticket)
         if ticket.spans:
             outage.unread[ticket.row] = ticket.signs
 
-    cases = cases_of(chunk.tickets, kit.columns, kit.direction, chunk.rows)
-    stage = Stage(kit.flow, models, crew, kit.direction.inspect)
-    walk = Walk(stage, unpacked(chunk.lines), crew, meter, shelf, book, _can_travel)
+    cases = cases_of(chunk.tickets, kit.columns, kit.case_setup, chunk.rows)
+    stage = RunConfig(kit.flow, models, crew, kit.case_setup.inspect)
+    walk = TicketRunner(stage, unpacked(chunk.lines), crew, meter, shelf, book, _can_travel)
     walk.run(((case, chunk.pasts.get(case.row)) for case in cases), outage.look)
     pages = [
         page._replace(objects={at: [*map(sendable, found)] for at, found in page.objects.items()})
@@ -172,7 +172,9 @@ def _done(kit: Kit, chunk: Chunk, line: _Line) -> Done:
     ]
     if crew.stop:
         sendable_error(crew.stop)
-    return Done(walked, pages, meter.bill(), crew.stop, outage.victims(), perf_counter() - start)
+    return ChunkResult(
+        walked, pages, meter.bill(), crew.stop, outage.victims(), perf_counter() - start
+    )
 
 
 def _can_travel(result: object) -> bool:

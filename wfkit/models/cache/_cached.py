@@ -4,13 +4,13 @@ import logging
 
 from wfkit._errors import ModelUnavailable
 from wfkit.models._protocol import Model, Reply, Request, Wrapper, amended
-from wfkit.models._stored import digest
-from wfkit.models.cache._claims import claim
-from wfkit.models.cache._replies import Replies
+from wfkit.models._reply_json import digest
+from wfkit.models.cache._locks import claim
+from wfkit.models.cache._replies import ReplyCache
 
 
 class Cached(Wrapper):
-    def __init__(self, inner: Model, replies: Replies) -> None:
+    def __init__(self, inner: Model, replies: ReplyCache) -> None:
         super().__init__(inner)
         self._replies = replies
         self._warned = False
@@ -29,7 +29,7 @@ class Cached(Wrapper):
                     return stored
             except ValueError:
                 note = "The cached reply was damaged, so it was asked for again."
-            reply = self._inner.complete(request)
+            reply = self.inner.complete(request)
             try:
                 self._replies.put(key, self.name, reply)
             except ModelUnavailable as error:

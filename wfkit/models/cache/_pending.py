@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from wfkit.models.cache._replies import Replies
+from wfkit.models.cache._replies import ReplyCache
 
 
 def batch_folder(cache: Path) -> Path:
@@ -13,10 +13,10 @@ def batch_folder(cache: Path) -> Path:
 def pending_batches(cache: Path) -> int:
     """How many batches still owe the cache a reply."""
     paths = list(batch_folder(cache).glob("*.json"))
-    return sum(_owes(path, Replies(cache)) for path in paths)
+    return sum(_owes(path, ReplyCache(cache)) for path in paths)
 
 
-def _owes(path: Path, replies: Replies) -> bool:
+def _owes(path: Path, replies: ReplyCache) -> bool:
     try:
         return not all(map(replies.intact, json.loads(path.read_bytes())["requests"]))
     except (OSError, ValueError, LookupError, TypeError):

@@ -11,14 +11,14 @@ from typing import Any
 from pydantic_core import from_json
 
 from wfkit.models._protocol import Reply
-from wfkit.models._stored import reply_fields, stored_reply
+from wfkit.models._reply_json import reply_fields, stored_reply
 from wfkit.models.cache._ahead import ReadAhead
 from wfkit.models.cache._folder import FAULTS, explained, explanation, open_folder
 
 FORMAT = 1
 
 
-class Replies:
+class ReplyCache:
     def __init__(self, folder: Path) -> None:
         self.folder, self._store = folder, open_folder(folder)
         self._reader = ReadAhead(self._store)

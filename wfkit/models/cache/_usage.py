@@ -86,7 +86,7 @@ def write_savings() -> None:
                 Usage(Path(folder)).add_saving(model, currency, Saving(*saving))
 
 
-class Tallied(Wrapper):
+class SavingsCounted(Wrapper):
     """Adds the cost of each cached reply to what the cache has saved."""
 
     def __init__(self, inner: Model, cache: Path) -> None:
@@ -94,7 +94,7 @@ class Tallied(Wrapper):
         self._cache = str(cache)
 
     def complete(self, request: Request) -> Reply:
-        reply = self._inner.complete(request)
+        reply = self.inner.complete(request)
         if reply.cached:
             key = self._cache, self.name, self._traits.currency
             with _lock:

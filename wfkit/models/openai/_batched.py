@@ -13,11 +13,11 @@ from wfkit._errors import BadSetUp, ModelError, ModelUnavailable
 from wfkit.models._clock import Clock
 from wfkit.models._deferred import Deferred, Receipt
 from wfkit.models._protocol import Model, Reply, Request, Wrapper, amended
-from wfkit.models._stored import digest
-from wfkit.models.cache._claims import claim
-from wfkit.models.cache._replies import Replies
+from wfkit.models._reply_json import digest
+from wfkit.models.cache._locks import claim
+from wfkit.models.cache._replies import ReplyCache
 from wfkit.models.openai._endpoint import Filtered, QueueFull
-from wfkit.models.openai._jobs import Job, Jobs
+from wfkit.models.openai._jobs import BatchJob, BatchJobs
 from wfkit.models.openai._model import OpenAIModel, refusal
 
 if TYPE_CHECKING:
@@ -30,23 +30,27 @@ MOST_BYTES = 200_000_000
 class Batchable(Wrapper):
     """A live run cannot wait a day, so only an evaluation uses batches."""
 
-    def __init__(self, inner: Model, provider: OpenAIModel, replies: Replies, retries: int) -> None:
+    def __init__(
+        self, inner: Model, provider: OpenAIModel, replies: ReplyCache, retries: int
+    ) -> None:
         super().__init__(inner)
         self._parts = provider, replies, retries
 
     def complete(self, request: Request) -> Reply:
-        return self._inner.complete(request)
+        return self.inner.complete(request)
 
     def _for_tickets(self, tickets: pd.DataFrame) -> Model:
-        return _Batched(self._inner._for_tickets(tickets), *self._parts)
+        return _Batched(self.inner._for_tickets(tickets), *self._parts)
 
 
 class _Batched(Wrapper):
-    def __init__(self, inner: Model, provider: OpenAIModel, replies: Replies, retries: int) -> None:
+    def __init__(
+        self, inner: Model, provider: OpenAIModel, replies: ReplyCache, retries: int
+    ) -> None:
         super().__init__(inner)
         self._traits = self._traits._replace(defers=True)
         self._provider, self._replies, self._retries = provider, replies, retries
-        self._jobs = Jobs(provider, replies.folder)
+        self._jobs = BatchJobs(provider, replies.folder)
         self._most = MOST_REQUESTS
         self._fresh: set[str] = set()
         self._tries: Counter[str] = Counter()
@@ -91,10 +95,10 @@ class _Batched(Wrapper):
             raise ModelUnavailable(f"Batch {batch.id} was cancelled.")
         return None
 
-    def _pending(self, wave: Mapping[str, Request]) -> Job | None:
+    def _pending(self, wave: Mapping[str, Request]) -> BatchJob | None:
         return next((job for job in self._jobs.pending() if wave.keys() & job.requests), None)
 
-    def _upload(self, wave: Mapping[str, Request], clock: Clock) -> Job | None:
+    def _upload(self, wave: Mapping[str, Request], clock: Clock) -> BatchJob | None:
         """As many of the requests as one file may hold."""
         provider, lines = self._provider, bytearray()
         requests: dict[str, bool] = {}
@@ -112,13 +116,13 @@ class _Batched(Wrapper):
             requests[key] = provider.wants_logprobs(request)
         return self._jobs.upload(bytes(lines), requests, clock) if requests else None
 
-    def _halve(self, job: Job, said: str) -> None:
+    def _halve(self, job: BatchJob, said: str) -> None:
         job.forget()
         if len(job.requests) == 1:
             raise ModelUnavailable(f"The account's batch queue is full: {said}")
         self._most = len(job.requests) // 2
 
-    def _collect(self, job: Job, batch: Any, clock: Clock, receipt: Receipt) -> None:
+    def _collect(self, job: BatchJob, batch: Any, clock: Clock, receipt: Receipt) -> None:
         """Fill the cache. Only then is the batch forgotten, so a crash here loses nothing."""
         lost = ModelError(f"Batch {batch.id} ended as {batch.status} without it.", transient=True)
         errors = dict.fromkeys(job.requests, lost)

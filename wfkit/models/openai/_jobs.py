@@ -18,11 +18,11 @@ from wfkit._errors import InputError, ModelError, ModelUnavailable
 from wfkit._places import writable
 from wfkit._progress import progress
 from wfkit.models._clock import Clock
-from wfkit.models._retry import retrying
-from wfkit.models._stored import digest
+from wfkit.models._reply_json import digest
 from wfkit.models.cache._pending import batch_folder
 from wfkit.models.openai._endpoint import QueueFull
 from wfkit.models.openai._model import OpenAIModel
+from wfkit.models.wrappers._retry import retrying
 
 _T = TypeVar("_T")
 _FORMAT = 1
@@ -34,7 +34,7 @@ _RECENT_BATCHES = 500
 
 
 @dataclass
-class Job:
+class BatchJob:
     path: Path
     input_file_id: str
     batch_id: str | None
@@ -49,20 +49,20 @@ class Job:
         self.path.unlink(missing_ok=True)
 
 
-class Jobs:
+class BatchJobs:
     def __init__(self, model: OpenAIModel, cache: Path) -> None:
         self._model, self._folder = model, batch_folder(cache)
         self._client = model.endpoint.client.with_options(
             timeout=_FILE_SECONDS, default_query=model.settings.get("extra_query")
         )
 
-    def pending(self) -> Iterator[Job]:
+    def pending(self) -> Iterator[BatchJob]:
         for path in sorted(self._folder.glob("*.json")):
             try:
                 fields = json.loads(path.read_bytes())
                 if fields["format"] != _FORMAT:
                     raise ValueError
-                job = Job(
+                job = BatchJob(
                     path, fields["input_file_id"], fields["batch_id"], dict(fields["requests"])
                 )
             except FileNotFoundError:
@@ -74,15 +74,15 @@ class Jobs:
                 ) from None
             yield job
 
-    def upload(self, lines: bytes, requests: dict[str, bool], clock: Clock) -> Job:
+    def upload(self, lines: bytes, requests: dict[str, bool], clock: Clock) -> BatchJob:
         create = partial(self._client.files.create, file=("wfkit.jsonl", lines), purpose="batch")
         file = self._call(create, clock).id
         name = digest([self._model.endpoint.url, file])[:16]
-        job = Job(self._folder / f"{name}.json", file, None, requests)
+        job = BatchJob(self._folder / f"{name}.json", file, None, requests)
         job.save()
         return job
 
-    def start(self, job: Job, clock: Clock) -> bool:
+    def start(self, job: BatchJob, clock: Clock) -> bool:
         """Make sure that the server has the batch, and say whether it was sent just now."""
         if job.batch_id:
             return False
@@ -104,7 +104,7 @@ class Jobs:
         job.save()
         return sent
 
-    def wait(self, job: Job, clock: Clock) -> Any:
+    def wait(self, job: BatchJob, clock: Clock) -> Any:
         """The batch, once it has ended."""
         look, pause = partial(self._client.batches.retrieve, str(job.batch_id)), 0.25
         with progress(len(job.requests), "request", f"Waiting for {job.batch_id}") as bar:
@@ -115,7 +115,7 @@ class Jobs:
                 pause = min(pause * 1.5, _LONGEST_POLL)
         return batch
 
-    def results(self, job: Job, batch: Any, clock: Clock) -> Iterator[dict[str, Any]]:
+    def results(self, job: BatchJob, batch: Any, clock: Clock) -> Iterator[dict[str, Any]]:
         """The lines of the output file and the error file, which come in no order."""
         for file in filter(None, (batch.output_file_id, batch.error_file_id)):
             download = partial(self._client.files.content, file)
@@ -124,7 +124,7 @@ class Jobs:
                     if (result := json.loads(line))["custom_id"] in job.requests:
                         yield result
 
-    def _call(self, call: Callable[[], _T], clock: Clock, job: Job | None = None) -> _T:
+    def _call(self, call: Callable[[], _T], clock: Clock, job: BatchJob | None = None) -> _T:
         endpoint = self._model.endpoint
 
         def attempt() -> _T:

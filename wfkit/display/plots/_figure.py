@@ -1,0 +1,67 @@
+"""What all plots share: the look, fonts for Chinese, and a figure that shows itself."""
+
+import base64
+import io
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import cycle
+from typing import Any
+
+import matplotlib
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+
+from wfkit.display.plots._fonts import chinese_font, lacks_font
+
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+BLUE, ORANGE, GREEN, RED, GREY = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#616e7c"
+
+
+def series() -> Iterator[dict[str, Any]]:
+    """A colour and a line style for each of several curves."""
+    colours = cycle((BLUE, ORANGE, "#cc79a7", "#56b4e9", "#000000"))
+    for colour, line in zip(colours, cycle(("-", "--", "-.")), strict=False):
+        yield {"color": colour, "linestyle": line}
+
+
+class Picture(Figure):
+    """A figure that a notebook shows once, without pyplot and its global state."""
+
+    def savefig(self, *arguments: Any, **options: Any) -> None:
+        advised = lacks_font("".join(text.get_text() for text in self.findobj(Text)))
+        with warnings.catch_warnings():
+            if advised:
+                warnings.filterwarnings("ignore", "Glyph .* missing from")
+            super().savefig(*arguments, **options)
+
+    def _repr_png_(self) -> bytes:
+        buffer = io.BytesIO()
+        self.savefig(buffer, format="png")
+        return buffer.getvalue()
+
+
+@contextmanager
+def style() -> Iterator[None]:
+    settings: Any = {
+        "font.family": list(filter(None, ["DejaVu Sans", chinese_font(), "sans-serif"])),
+        "font.size": 9.5,
+        "text.parse_math": False,  # A label may hold "$".
+        "axes.titlesize": 10.5,
+        "axes.titlelocation": "left",
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "legend.edgecolor": "none",
+        "legend.framealpha": 0.9,
+    }
+    with matplotlib.rc_context(settings):
+        yield
+
+
+def svg_address(figure: Figure) -> str:
+    """The figure as a data URL. Text stays text, so the browser's fonts draw any script."""
+    buffer = io.BytesIO()
+    with matplotlib.rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        figure.savefig(buffer, format="svg", metadata={"Date": None, "Creator": None})
+    return f"data:image/svg+xml;base64,{base64.b64encode(buffer.getvalue()).decode()}"

@@ -1,0 +1,54 @@
+"""The map of threshold against head count."""
+
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch, Rectangle
+
+from wfkit.display._quantities import cell_text, figure_text
+from wfkit.display._text import shorten
+from wfkit.display.plots._figure import style
+from wfkit.display.plots._sheet import sheet
+
+# They differ in lightness too, and each cell says its state in words.
+_FINE, _WRONG, _LATE, _ENDLESS = "#9fd0ee", "#e8eaed", "#fbe3ae", "#e79a62"
+_KEY = {
+    _FINE: "meets both targets: its cost",
+    _WRONG: "error too high, or uncertified",
+    _LATE: "may be late too often",
+    _ENDLESS: "grows without end",
+}
+
+
+def staffing_plot(
+    table: pd.DataFrame, name: str, best: int | None, headline: str, caption: str
+) -> Figure:
+    """`best` is the row to mark."""
+    thresholds, heads = table.drop_duplicates(name), sorted(set(table["reviewers"]))
+    columns = thresholds[name].tolist()
+    with style():
+        figure = sheet(min(2.8 + 0.42 * len(heads), 12), headline, caption)
+        ax, size = figure.subplots(), min(9, 105 / len(columns))
+        for number, pair in table.to_dict("index").items():
+            x, y = columns.index(pair[name]), heads.index(pair["reviewers"])
+            colour = _FINE if pair["meets_error_target"] else _WRONG
+            if not pair["meets_service_target"]:
+                colour = _ENDLESS if pair["overloaded"] else _LATE
+            chosen = number == best
+            cell = Rectangle((x - 0.5, y - 0.5), 1, 1, fc=colour, lw=2, zorder=1 + chosen)
+            ax.add_patch(cell).set(edgecolor="black" if chosen else "white", clip_on=False)
+            weight = "bold" if chosen else "normal"
+            ax.text(x, y, cell_text(pair), ha="center", va="center", size=size, weight=weight)
+        labels = [
+            f"{value:.4g}\n{figure_text('auto_rate', auto)}\n{figure_text('auto_error', error)}"
+            for value, auto, error in thresholds[[name, "auto_rate", "auto_error"]].to_numpy()
+        ]
+        ax.set_xticks(range(len(columns)), labels, size=size)
+        ax.set_yticks(range(len(heads)), map(str, heads))
+        ax.set(xlim=(-0.5, len(columns) - 0.5), ylim=(-0.5, len(heads) - 0.5))
+        ax.set_xlabel(f"{shorten(name, 40)}, share automated, and error among those")
+        ax.set_ylabel("reviewers on a shift")
+        ax.spines[:].set_visible(False)
+        ax.tick_params(length=0)
+        key = [Patch(color=colour, label=label) for colour, label in _KEY.items()]
+        ax.legend(handles=key, ncols=4, loc="lower center", bbox_to_anchor=(0.5, 1), fontsize=8.5)
+        return figure

@@ -1,0 +1,1 @@
+"""Questions to people, and telling them that a run waits."""

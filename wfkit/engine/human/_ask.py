@@ -1,0 +1,182 @@
+"""Asking a person, and reading the answer. An unclear answer is never taken for a yes."""
+
+import re
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+from types import MappingProxyType
+from typing import Any
+
+from wfkit._errors import InputError, listing
+from wfkit.engine._state import snapshot
+from wfkit.engine._trace import new
+from wfkit.engine.runtime._branch import BranchState
+from wfkit.engine.runtime._environment import Question
+from wfkit.engine.runtime._journal import JournalCall, key_of
+from wfkit.engine.runtime._signals import Halt, Waiting
+
+APPROVAL, DOUBT = ("approve", "reject"), ("done", "retry", "fail")
+Decision = tuple[str, Any]
+"""An option or "edit", with its reason, its new arguments or its result."""
+
+_Check = Callable[[Any], object] | None
+_YES = {"yes", "y", "true", "ok", "okay", "approve", "approved", "accept", "accepted", "allow",
+        "confirm", "confirmed", "是", "同意", "批准"}  # fmt: skip
+_NO = {"no", "n", "false", "reject", "rejected", "deny", "denied", "decline", "declined",
+       "否", "不同意", "拒绝"}  # fmt: skip
+_FIRST_WORD = re.compile(r"\s*(\w+)(?:\s*[:,.;：，。]\s*|\s+|$)(.*)", re.DOTALL)
+_HOW = {
+    "approval": 'Answer "approve", "reject", "reject: REASON" or {"edit": {ARGUMENT: VALUE}}.',
+    "doubt": 'Answer "done", "retry" or "fail".',
+}
+
+
+def ask_human(lane: BranchState, text: str, options: tuple[str, ...] | None) -> Any:
+    name = _name_of if type(text) is str else _name_of.__wrapped__
+    node, answer = lane.trace.node, None
+    try:
+        call = lane.call(*name(node, text, options and tuple(map(str, options))))
+        answer = _ask(lane, call, text, options, "question", None, None, None)
+    finally:
+        lane.trace.put("human", {"question": text, "options": options, "answer": snapshot(answer)})
+    return answer
+
+
+@lru_cache(maxsize=64)
+def _name_of(node: str, text: str, options: tuple[str, ...] | None) -> tuple[str, str]:
+    """Most nodes ask the same of every ticket."""
+    # A set has another order in the process that resumes the run.
+    return _named("question", node, text, (text, options and sorted(options)))
+
+
+def _named(kind: str, node: str, text: str, about: object) -> tuple[str, str]:
+    """A question's label and key. `about` is all that the answer must be bound to."""
+    return f"the {kind} {text!r:.200}", key_of(kind, node, about)
+
+
+def _ask(
+    lane: BranchState,
+    call: JournalCall,
+    text: str,
+    options: tuple[str, ...] | None,
+    kind: str,
+    tool: str | None,
+    arguments: Mapping[str, Any] | None,
+    check: _Check,
+) -> Any:
+    """The answer as `understand` reads it."""
+    (key, repeat), view = call[0], MappingProxyType(lane.state)
+    ids = f"{key[:10]}-{repeat}", lane.record.setting.id
+    question = new(Question, (text, options, lane.trace.node, view, kind, *ids, tool, arguments))
+    return snapshot(lane.recall(call, lambda: _hear(lane, call, question, check)))
+
+
+def _hear(lane: BranchState, call: JournalCall, question: Question, check: _Check) -> Any:
+    world = lane.world
+    if question.id in world.journal.answers:
+        try:
+            return _checked(question, world.journal.answers[question.id], check)
+        except InputError as error:
+            world.journal.withdraw(question.id)
+            raise Halt(f"{error} The run is still waiting.") from None
+    if world.reviewer is None:
+        world.journal.begin(call, urgent=False)
+        lane.state._record_changes_in_place()
+        raise Waiting(question._replace(state=snapshot(lane.state._recorded)))
+    start = world.clock.now()
+    try:
+        return _checked(question, world.reviewer(question), check)
+    finally:
+        lane.excused += world.clock.now() - start
+
+
+def _checked(question: Question, answer: Any, check: _Check) -> Any:
+    understood = understand(question, answer)
+    if check:
+        check(understood)
+    return understood
+
+
+def decide(lane: BranchState, question: Question, about: object, check: _Check = None) -> Decision:
+    """Ask about a tool call, and trace the decision."""
+    decision: tuple[str | None, Any] = None, None
+    text, options, _, _, kind, _, _, tool, arguments = question
+    try:
+        call = lane.call(*_named(kind, lane.trace.node, text, about))
+        decision = made = _ask(lane, call, text, options, kind, tool, arguments, check)
+    finally:
+        lane.trace.add(
+            "decision",
+            about=kind,
+            question=text,
+            tool=tool,
+            arguments=arguments,
+            decision=decision[0],
+            detail=decision[1],
+        )
+    return made[0], made[1]
+
+
+def understand(question: Question, answer: Any) -> Any:
+    """One of the options, or a `Decision` about a tool call. InputError if it is unclear."""
+    if question.kind == "question":
+        return answer if question.options is None else _option(question.options, answer)
+    decision = _decision(answer, question.options or ())
+    if decision is None:
+        raise InputError(f"The answer {answer!r:.80} is unclear. {_HOW[question.kind]}")
+    return decision
+
+
+def _option(options: tuple[str, ...], answer: Any) -> Any:
+    if answer in options:
+        return answer
+    word = _word(answer)
+    for alike in ({word}, *(words for words in (_YES, _NO) if word in words)):
+        if len(found := [option for option in options if _word(option) in alike]) == 1:
+            return found[0]
+    raise InputError(f"The reviewer answered {answer!r:.80}, not one of {listing(options)}.")
+
+
+def _word(answer: object) -> str:
+    return str(answer).strip().rstrip(".!。！").casefold()
+
+
+def _decision(answer: Any, options: tuple[str, ...]) -> Decision | None:
+    yes, no = options[0], options[-1]
+    if isinstance(answer, Mapping):
+        return _from_fields(dict(answer), options)
+    if not isinstance(answer, str | bool):
+        return None
+    word = _word(answer)
+    if word in _YES or word in options:
+        return (yes if word in _YES else word), None
+    # Words may follow a no, as its reason. After a yes they might be a condition.
+    found = _FIRST_WORD.fullmatch(str(answer))
+    refused = found and found[1].casefold() in {no, *_NO}
+    return (no, found[2].strip() or None) if found and refused else None
+
+
+def _from_fields(fields: dict[str, Any], options: tuple[str, ...]) -> Decision | None:
+    """Such as {"approved": False, "reason": ...}, {"edit": {...}} or {"done": RESULT}."""
+    reason, edits = fields.pop("reason", None), fields.pop("edit", fields.pop("arguments", None))
+    yes, no = options[0], options[-1]
+    match list(fields.items()):
+        case [] if edits is not None:
+            word = yes
+        case [("done", result)] if yes == "done" and not isinstance(result, bool):
+            return yes, result
+        case [("reject" | "rejected", True | str() as why)]:
+            word, reason = no, reason if why is True else why
+        case [("decision" | "action" | "answer", "edit")] if edits is not None:
+            word = yes
+        case [("approve" | "approved" | "done" | "decision" | "action" | "answer", said)]:
+            if (inner := _decision(said, options)) is None:
+                return None
+            word, reason = inner[0], reason or inner[1]
+        case _:
+            return None
+    if word == no:
+        return no, None if reason is None else str(reason)
+    if edits is None:
+        return word, None
+    named = isinstance(edits, Mapping) and all(isinstance(name, str) for name in edits)
+    return ("edit", dict(edits)) if named and word == "approve" else None

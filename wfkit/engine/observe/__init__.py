@@ -1,0 +1,1 @@
+"""Hooks around a run, and the logs and spans that they write."""

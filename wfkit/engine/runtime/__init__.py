@@ -1,0 +1,1 @@
+"""Running a workflow: the run loop, its checkpoints and its journal."""

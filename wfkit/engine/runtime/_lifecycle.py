@@ -1,0 +1,291 @@
+"""Starting, resuming, forking and replaying a run, in memory or in a store."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
+
+from wfkit._errors import InputError, listing, suggestion
+from wfkit.engine._context import request_key
+from wfkit.engine._graph import END
+from wfkit.engine._run import FINAL, Run, run_of
+from wfkit.engine._state import State, snapshot
+from wfkit.engine._trace import Trace
+from wfkit.engine.human._ask import understand
+from wfkit.engine.runtime._environment import Question, Reviewer, RunEnvironment
+from wfkit.engine.runtime._loop import RunLoop
+from wfkit.engine.runtime._record import Checkpoint, Mark, Part, ReplayRecord, RunRecord, RunSetup
+from wfkit.engine.runtime._signals import Halt, RunBusy, changed
+from wfkit.models._clock import CLOCK
+from wfkit.models._protocol import Identity, Model, Reply, Request, Traits
+
+if TYPE_CHECKING:
+    from wfkit.engine._workflow import Workflow
+
+StorePath = str | os.PathLike[str] | None
+_BY_HAND = "(edit)"
+
+
+class _JournalOnlyModel(Model):
+    """Takes the place of a run's model when none is passed. It knows only old replies."""
+
+    def __init__(self, role: str, part: Part, replies: RunRecord) -> None:
+        self.name, self.can_write, votes = part
+        self._traits, self._role, self._replies = Traits(votes=votes), role, replies
+
+    def complete(self, request: Request) -> Reply:
+        key = request_key(
+            self._replies,
+            self._role,
+            request.messages,
+            request.schema,
+            request._choice,
+            request.tools,
+        )
+        if isinstance(reply := self._replies.entries.get((key, request.repeat)), Reply):
+            return reply
+        raise Halt(f'Node "{request._origin.node}" needs a model. Pass one with llm= or --model.')
+
+    def _identity(self) -> Identity:
+        return Identity(self.name)
+
+
+def absent_models(record: RunRecord) -> dict[str, Model]:
+    cast = record.cast or {"default": ("model", True, 1)}
+    return {role: _JournalOnlyModel(role, part, record) for role, part in cast.items()}
+
+
+def created(
+    setting: RunSetup, store: StorePath, given: Iterable[str]
+) -> AbstractContextManager[RunRecord]:
+    """A new record. `given` names the parameters that are not the workflow's defaults."""
+    if store is None:
+        return nullcontext(RunRecord(setting))
+    from wfkit.engine.store._stored_record import create
+
+    return create(store, setting, given)
+
+
+@contextmanager
+def opened(flow: Workflow, run: Run | str, store: StorePath, *, claim: bool) -> Iterator[RunRecord]:
+    """A run's record. With `claim`, nobody else can go on with it meanwhile."""
+    held = run._record if isinstance(run, Run) else None
+    store = store or (held.store if held else None)
+    if store is not None:
+        from wfkit.engine.store._stored_record import load
+
+        with load(store, run.id if isinstance(run, Run) else str(run), claim) as stored:
+            stored.complete_for(flow.params)
+            yield stored
+    elif held is None:
+        raise InputError("Pass store= with a run's id, or pass the Run that flow.run returned.")
+    elif not claim:
+        yield held
+    elif held.busy.acquire(blocking=False):
+        try:
+            yield held
+        finally:
+            held.busy.release()
+    else:
+        raise RunBusy(f'Run "{held.setting.id}" is being resumed by another thread.')
+
+
+def start(
+    flow: Workflow,
+    record: RunRecord,
+    first: Mark,
+    models: Mapping[str, Model],
+    reviewer: Reviewer | None,
+    steps: int | None,
+) -> Run:
+    """A new run. Its first checkpoint shares a commit with the names of its models."""
+    world = _world(flow, record, models, reviewer)
+    record.add_cast(models)
+    record.add_checkpoint(first)
+    run = RunLoop(flow, record, world).run(steps)
+    if flow._policy:
+        flow._warn_of_changes(run, world)
+    return run
+
+
+def go_on(
+    flow: Workflow,
+    record: RunRecord,
+    models: Mapping[str, Model],
+    reviewer: Reviewer | None,
+    steps: int | None,
+) -> Run:
+    world, stop = _world(flow, record, models, reviewer), record.stop
+    if stop and (stop.status in FINAL or (stop.questions and not (reviewer or record.answers))):
+        run = run_of(record, stop.status, snapshot(stop.state), stop.questions)
+    else:
+        record.add_cast(models)
+        before = len(record.entries), len(record.marks), record.path[:], record.events[:]
+        record.reopen()
+        try:
+            run = RunLoop(flow, record, world).run(steps)
+        except Halt:
+            if before[:2] == (len(record.entries), len(record.marks)):
+                # Nothing has happened, so its questions are still open.
+                record.stop, record.path, record.events = stop, before[2], before[3]
+                record.answers.clear()
+            raise
+    if flow._policy:
+        flow._warn_of_changes(run, world)
+    return run
+
+
+def _world(
+    flow: Workflow, record: RunRecord, models: Mapping[str, Model], reviewer: Reviewer | None
+) -> RunEnvironment:
+    _, _, _, _, ticket, effects = record.setting
+    return RunEnvironment(models, reviewer, record, ticket, CLOCK, effects, False, flow.hooks)
+
+
+def announced(flow: Workflow, record: RunRecord, run: Run) -> Run:
+    """Only once the run's claim is freed, since a reviewer may answer at once."""
+    if run.questions and flow.notify and record.setting.effects:
+        from wfkit.engine.human._notify import notify
+
+        notify(flow.notify, record, run.questions)
+    return run
+
+
+def check_unchanged(flow: Workflow, record: RunRecord) -> None:
+    """The way that the run has come must still be a way through the graph."""
+    graph, at = flow._graph, record.at
+    if flow.name != record.setting.workflow:
+        raise changed(f'workflow "{flow.name}"', f'"{record.setting.workflow}"')
+    if (first := (record.path or at.todo or graph.start)[0]) not in graph.start:
+        raise changed(f'the start "{graph.start[0]}"', f'"{first}"')
+    links = graph.links()
+    for kind, node, _, data in record.events[: at.events]:
+        if kind == "exit" and data["to"] not in links.get(node, ()):
+            allowed = _shown(links.get(node, ())) or "nothing"
+            raise changed(f'{allowed} after "{node}"', _shown([data["to"]]))
+    _check_nodes(flow, at)
+
+
+def _check_nodes(flow: Workflow, point: Checkpoint) -> None:
+    for name in point.todo:
+        if name not in flow._nodes:
+            raise changed(f"one of the nodes {_shown(flow._nodes)}", f'"{name}"')
+
+
+def _shown(names: Iterable[str]) -> str:
+    return listing(names).replace(f'"{END}"', "the end")
+
+
+def question_for(record: RunRecord, id_: str | None) -> Question | None:
+    """The open question with this id, or else the first that has no answer yet."""
+    questions = record.stop.questions if record.stop else ()
+    if id_ is None:
+        fresh = (question for question in questions if question.id not in record.answers)
+        return next(fresh, questions[0] if questions else None)
+    for question in questions:
+        if question.id == id_:
+            return question
+    raise InputError(
+        f'Run "{record.setting.id}" has no open question "{id_}". It may have been answered.'
+    )
+
+
+def give_answer(record: RunRecord, answer: Any, id_: str | None) -> None:
+    """An answer is never kept for a question that is yet to be asked."""
+    if question := question_for(record, id_):
+        understand(question, answer)
+        record.give(question.id, answer)
+    else:
+        unused = f'Run "{record.setting.id}" has no open question, so the answer was not used.'
+        warnings.warn(unused, stacklevel=3)
+
+
+def step_in(record: RunRecord, edit: Mapping[str, Any] | None, again: bool) -> None:
+    """Change the state between two steps, or go back to before the last one."""
+    stop, name = record.stop, f'Run "{record.setting.id}"'
+    at = record.at
+    if at.ending or (stop and stop.status == "completed" and not again):
+        raise InputError(f"{name} has ended. Use flow.fork to take it another way.")
+    if at.undo or any(call.place[0] == len(record.marks) for call in record.calls.values()):
+        raise InputError(f"{name} is inside a node. Resume it with steps=1 first, or fork it.")
+    new = at
+    if again:
+        earlier = [point for point in record.checkpoints if point.steps < at.steps]
+        if not earlier:
+            raise InputError(f"{name} has no step to run again.")
+        undo = at.effects[len(earlier[-1].effects) :]
+        for effect in undo:
+            if not effect.undoable:
+                raise InputError(f"{effect.name} has no undo, so running again would repeat it.")
+        new = earlier[-1]._replace(steps=at.steps, elapsed=at.elapsed, used=at.used, undo=undo)
+    record.reopen()
+    record.add_checkpoint(_edited(record, new, at.state, edit))
+
+
+def _edited(
+    record: RunRecord, point: Checkpoint, shown: dict[str, Any], edit: Mapping[str, Any] | None
+) -> Checkpoint:
+    """The checkpoint with the edit, after events that lead to its state from the one last shown."""
+    state = State(shown, Trace(record.events))
+    state._trace.node = _BY_HAND
+    state._become({**point.state, **(edit or {})})
+    return point._replace(state=state._recorded, events=len(record.events), imposed=True)
+
+
+def fork_point(flow: Workflow, record: RunRecord, step: int | str) -> Checkpoint:
+    """The checkpoint before a step, which is a position in the path or a node's first visit."""
+    steps = [*record.path[: record.at.steps], *record.at.todo]
+    if isinstance(step, str) and step not in steps:
+        raise InputError(
+            f'The run did not come to "{step}". {suggestion(step, dict.fromkeys(steps))}'
+        )
+    index = steps.index(step) if isinstance(step, str) else step
+    before = [
+        p for p in record.checkpoints if p.todo and p.steps <= index + len(steps) * (index < 0)
+    ]
+    if not before or index >= len(steps):
+        first = record.checkpoints[0].steps
+        raise InputError(f"The run has steps {first} to {len(steps) - 1}, and no step {step}.")
+    _check_nodes(flow, before[-1])
+    return before[-1]
+
+
+def begin_fork(
+    record: RunRecord, parent: RunRecord, point: Checkpoint, edit: Mapping[str, Any] | None
+) -> None:
+    """A fork never undoes its parent's effects."""
+    record.path += parent.path[: point.steps]
+    record.events += parent.events[: point.events]
+    record.add_checkpoint(_edited(record, point._replace(effects=(), undo=()), point.state, edit))
+
+
+def replay(flow: Workflow, record: RunRecord) -> Run:
+    """Each step again on the journal alone. What people and the deadline did is taken as it was."""
+    rerun, setting = ReplayRecord(record, 1), record.setting
+    world = RunEnvironment(
+        absent_models(record), None, rerun, setting.ticket, effects=setting.effects
+    )
+    for before, recorded in pairwise(record.checkpoints):
+        rerun.reopen()
+        if recorded.imposed:
+            rerun.path += record.path[before.steps : recorded.steps]
+            rerun.events += record.events[before.events : recorded.events]
+            rerun.add_checkpoint(recorded._replace(events=len(rerun.events)))
+            continue
+        RunLoop(flow, rerun, world).run(None)
+        now = rerun.at
+        if (now.todo, bool(now.ending)) != (recorded.todo, bool(recorded.ending)):
+            raise changed(f"{_next(now)} after {_shown(before.todo)}", _next(recorded))
+    rerun.reopen()
+    if record.stop and record.stop.questions:
+        return RunLoop(flow, rerun, world).run(None)
+    status = record.stop.status if record.stop else "interrupted"
+    return run_of(rerun, status, snapshot(rerun.at.state), keep=False)
+
+
+def _next(point: Checkpoint) -> str:
+    return f"a failure ({point.ending[1]})" if point.ending else _shown(point.todo or [END])

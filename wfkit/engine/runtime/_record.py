@@ -1,0 +1,214 @@
+"""All that is needed to go on with a run: checkpoints between nodes, and the calls inside them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from threading import Lock
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from wfkit.engine._state import snapshot
+from wfkit.engine._trace import Entry, new
+from wfkit.engine.runtime._journal import Journal, JournalCall, Slot
+from wfkit.engine.runtime._signals import changed
+from wfkit.models._protocol import Model, TicketRef
+
+if TYPE_CHECKING:
+    from wfkit.engine._run import Status
+    from wfkit.engine.runtime._environment import Question
+    from wfkit.engine.tools._tool import Tool
+
+
+class Effect(NamedTuple):
+    """A side effect that has happened."""
+
+    call: JournalCall
+    name: str
+    node: str
+    result: Any
+    known: bool
+    """False if its result was lost, so that only a person can undo it."""
+    undoable: bool
+    home: str
+    """The tool's import path, by which another process finds its undo."""
+    tool: Tool | None = None
+
+
+class Checkpoint(NamedTuple):
+    """A run between two steps. Nothing in it is ever changed."""
+
+    todo: tuple[str, ...]
+    """The nodes of the next step."""
+    state: dict[str, Any]
+    steps: int = 0
+    events: int = 0
+    """With `steps`, how much of the record's events and path came before."""
+    elapsed: float = 0.0
+    used: Mapping[str, int] = {}
+    """How often each request has been made."""
+    arrived: tuple[tuple[str, str], ...] = ()
+    """Each node that waits for others, with one of them that has finished."""
+    effects: tuple[Effect, ...] = ()
+    undo: tuple[Effect, ...] = ()
+    """To be undone before anything else."""
+    ending: tuple[Status, str] | None = None
+    """The status and error of a run that has failed."""
+    imposed: bool = False
+    """Whether a person or the deadline led here, and not the nodes."""
+
+
+Mark = tuple[Any, ...]
+"""The fields of a `Checkpoint`. Each step leaves one, and few are ever read by name."""
+
+
+def first_checkpoint(start: tuple[str, ...], state: Mapping[str, Any]) -> Mark:
+    return (start, snapshot(state if type(state) is dict else dict(state))) + _BEGINNING  # noqa: RUF005
+
+
+_BEGINNING = tuple(Checkpoint._field_defaults.values())
+
+
+@dataclass(slots=True)
+class Stop:
+    """Where a run came to rest, which may be inside a node."""
+
+    status: Status
+    state: dict[str, Any]
+    questions: tuple[Question, ...] = ()
+
+
+class RunSetup(NamedTuple):
+    """What a run began with, besides its state."""
+
+    id: str
+    workflow: str
+    nodes: tuple[str, ...]
+    params: Mapping[str, Any]
+    ticket: TicketRef
+    effects: bool = True
+
+
+Part = tuple[str, bool, int]
+"""What a run remembers of a model: its name, whether it can write, and its votes."""
+
+
+class RunRecord(Journal):
+    """Kept in memory. `StoredRecord` also writes each change to a file."""
+
+    store: str | None = None
+    _told: frozenset[str] = frozenset()
+
+    def __init__(self, setting: RunSetup) -> None:
+        Journal.__init__(self)
+        self.setting = setting
+        self.marks: list[Mark] = []
+        self.path: list[str] = []
+        self.events: list[Entry] = []
+        self.calls: dict[Slot, JournalCall] = {}
+        """Finished or not."""
+        self.cast: dict[str, Part] = {}
+        self.stop: Stop | None = None
+        self.pause_wanted = False
+        self.owed: dict[Slot, JournalCall] = {}
+        """The calls of the next step that are on record already."""
+
+    @property
+    def busy(self) -> Lock:
+        """Held while it is resumed, which few are."""
+        lock: Lock = vars(self).setdefault("_busy", Lock())
+        return lock
+
+    def __reduce__(self) -> tuple[type[None], tuple[()]]:
+        """A `Run` that is pickled or copied deeply leaves its record behind, with its locks."""
+        return type(None), ()
+
+    @property
+    def checkpoints(self) -> list[Checkpoint]:
+        return [new(Checkpoint, mark) for mark in self.marks]
+
+    @property
+    def at(self) -> Checkpoint:
+        """The last checkpoint."""
+        return new(Checkpoint, self.marks[-1])
+
+    def key_of_prompt(self, role: str, system: str, user: str) -> Any:
+        """What never leaves memory needs no hash."""
+        return role, system, user
+
+    def reopen(self) -> None:
+        """Go back to the last checkpoint. The calls made since must then be made again."""
+        at, step = self.at, len(self.marks)
+        del self.path[at.steps :], self.events[at.events :]
+        self.owed = {slot: call for slot, call in self.calls.items() if call.place[0] == step}
+        self.stop = None
+
+    def expect(self, call: JournalCall) -> None:
+        if self.owed and self.owed.pop(call.slot, None) is None:
+            for owed in list(self.owed.values()):
+                if owed.place[: len(call.place)] == call.place:
+                    raise changed(call.label, owed.label)
+
+    def expect_no_more(self, instead: str) -> None:
+        for owed in self.owed.values():
+            raise changed(instead, owed.label)
+
+    def has_begun(self, slot: Slot) -> bool:
+        return slot in self.calls
+
+    def begin(self, call: JournalCall, urgent: bool) -> None:
+        self.calls[call.slot] = call
+
+    def finish(self, call: JournalCall, result: Any, seconds: float) -> None:
+        slot = call.slot
+        self.entries[slot], self.seconds[slot], self.calls[slot] = result, seconds, call
+
+    def give(self, question: str, answer: Any) -> None:
+        self.answers[question] = answer
+
+    def add_checkpoint(self, mark: Mark) -> None:
+        self.marks.append(mark)
+
+    def checkpointer(self) -> Callable[[Mark], None]:
+        """`add_checkpoint`, for the loop."""
+        return self.marks.append
+
+    def add_cast(self, models: Mapping[str, Model]) -> None:
+        for role, model in models.items():
+            self.cast[role] = model.name, model.can_write, model._traits.votes
+
+    def was_told(self, question: str) -> bool:
+        """Whether reviewers have been notified of it."""
+        return question in self._told
+
+    def add_told(self, question: str) -> None:
+        self._told |= {question}
+
+    def add_stop(self, stop: Stop) -> None:
+        self.stop = stop
+        self.answers.clear()
+        if stop.status == "paused":
+            self.pause_wanted = False
+
+
+class ReplayRecord(RunRecord):
+    """A copy of a record up to one of its checkpoints, in which no new call can be made."""
+
+    def __init__(self, original: RunRecord, checkpoints: int) -> None:
+        super().__init__(original.setting)
+        self._original = original
+        self.entries, self.seconds, self.calls = original.entries, original.seconds, original.calls
+        self.marks = original.marks[:checkpoints]
+        self.path, self.events = original.path[:], original.events[:]
+        self.reopen()
+
+    def key_of_prompt(self, role: str, system: str, user: str) -> Any:
+        return self._original.key_of_prompt(role, system, user)
+
+    def expect(self, call: JournalCall) -> None:
+        super().expect(call)
+        if call.slot not in self.calls:
+            raise changed(call.label, "no such call")
+
+    def begin(self, call: JournalCall, urgent: bool) -> None:
+        if urgent:
+            raise changed(call.label, "no result of it")

@@ -1,0 +1,1 @@
+"""Tools: their declaration, their arguments, and a call from approval to undo."""

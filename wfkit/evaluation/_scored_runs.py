@@ -1,0 +1,154 @@
+"""What an evaluation and a sweep share: the runs, and how they are scored."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from wfkit._errors import InputError
+from wfkit.engine._context import Models
+from wfkit.engine._policy import FirstRequest, first_requests, steady_parts
+from wfkit.engine._workflow import Workflow
+from wfkit.evaluation.cluster._connect import Cluster
+from wfkit.evaluation.metrics._scoring import Score, Scorer, Scoring
+from wfkit.evaluation.metrics._table import MetricTable
+from wfkit.evaluation.runner._case_script import TicketReviewer
+from wfkit.evaluation.runner._evaluation_runner import EvaluationRunner, checked_flow
+from wfkit.evaluation.runner._outcome import Outcome
+from wfkit.evaluation.runner._ticket_runs import CaseSetup, records_of
+from wfkit.evaluation.storage._outcome_table import blocks
+from wfkit.models._protocol import Identity
+from wfkit.tickets._duplicates import one_of_each
+from wfkit.tickets._load import Source, as_tickets
+
+_SCORED_AT_ONCE = 2000
+
+
+class ScoredRuns:
+    def __init__(
+        self,
+        runner: EvaluationRunner,
+        scoring: Scoring,
+        tickets: pd.DataFrame | None = None,
+        scores: Mapping[str, Sequence[Score]] | None = None,
+    ) -> None:
+        """`tickets` are the replay's own with corrected labels. `scores` are known already."""
+        self.runner, self.scoring = runner, scoring
+        self.tickets = runner.tickets if tickets is None else tickets
+        self._truth_codes, labels = pd.factorize(self.tickets["label"])
+        self.truths: list[str] = labels.to_numpy(object)[self._truth_codes].tolist()
+        self.scores: dict[str, list[Score]] = {name: [] for name in scoring.scorers}
+        """What each scorer gave each of the replay's outcomes."""
+        self.scores |= {name: list(values) for name, values in (scores or {}).items()}
+        self.stale: list[str] = []
+        """Scorers that saw other labels, and are not at hand to be run again."""
+        self._facts: MetricTable | None = None
+        self._steady: tuple[Sequence[Outcome], dict[str, dict[str, Any]]] | None = None
+
+    @classmethod
+    def of(
+        cls,
+        flow: Workflow,
+        tickets: Source,
+        llm: Models,
+        *,
+        routes: Mapping[str, str] | None,
+        out_of_scope: str | None,
+        columns: Sequence[str] | None,
+        concurrency: int | None,
+        human_cost: float,
+        error_cost: float,
+        budget: float | None,
+        scorers: Mapping[str, Scorer] | None,
+        scripted: bool = False,
+        reviewer: TicketReviewer | None = None,
+        cluster: Cluster = None,
+    ) -> ScoredRuns:
+        table = dict(checked_flow(flow).routes if routes is None else routes)
+        scoring = Scoring(table, out_of_scope, human_cost, error_cost, scorers or {})
+        if not (reviewer is None or callable(reviewer)):
+            raise InputError(f"reviewer is a function (ticket, question), not {reviewer!r:.60}.")
+        case_setup = CaseSetup(scripted, reviewer)
+        if inspectors := {name: scoring.scorers[name] for name in scoring.inspectors}:
+            inspect = replace(scoring, scorers=inspectors).inspect
+            case_setup = case_setup._replace(inspect=inspect, inspectors=inspectors)
+        runner = EvaluationRunner(
+            flow, as_tickets(tickets), llm, columns, concurrency, budget, case_setup, cluster
+        )
+        return cls(runner, scoring)
+
+    def metric_table(self) -> MetricTable:
+        outcomes = self.runner.outcomes
+        if self._facts is None or len(self._facts.row) < len(outcomes):
+            self._score()
+            falls_back = any(model._traits.falls_back for model in self.runner.models.values())
+            self._facts = MetricTable(
+                outcomes, self.truths, self._truth_codes, self.scoring, self.scores, falls_back
+            )
+        return self._facts
+
+    def _score(self) -> None:
+        """Give the scorers the outcomes that they have not seen. Each trace is opened once."""
+        outcomes, due = self.runner.outcomes, {n: self.scores[n] for n in self.scoring.scorers}
+        first = min(map(len, due.values()), default=len(outcomes))
+        for numbers in blocks(np.arange(first, len(outcomes)), _SCORED_AT_ONCE):
+            block = [outcomes[number] for number in numbers]
+            tickets = records_of(self.tickets.iloc[[outcome.row for outcome in block]])
+            for number, outcome, ticket in zip(numbers, block, tickets, strict=True):
+                opened = outcome._replace(source=outcome.run)
+                for name, scores in due.items():
+                    if len(scores) == number:
+                        scores.append(self.scoring.score(name, ticket, opened))
+
+    @cached_property
+    def _records(self) -> list[dict[Any, Any]]:
+        return records_of(self.tickets)
+
+    @property
+    def needs_no_labels(self) -> bool:
+        """Whether scorers are the measure, and the workflow gives no label."""
+        scored = bool(self.scores) or self.runner.case_setup.scripted
+        return scored and all(outcome.label is None for outcome in self.runner.outcomes)
+
+    @cached_property
+    def distinct(self) -> list[int]:
+        """One row from each group of duplicates, since copies are no new evidence."""
+        return one_of_each(self.tickets["id"].tolist(), self.tickets["text"].tolist())
+
+    @cached_property
+    def identities(self) -> dict[str, Identity]:
+        return {role: model._identity() for role, model in self.runner.models.items()}
+
+    def requests(self, outcomes: Iterable[Outcome]) -> Iterator[dict[str, FirstRequest]]:
+        """For each run, what each of its nodes first asked a model."""
+        texts = self.tickets["text"].tolist()
+        return (first_requests(o.run._entries, texts[o.row]) for o in outcomes)
+
+    def steady_parts(self, outcomes: Sequence[Outcome]) -> dict[str, dict[str, Any]]:
+        """It opens every trace, so a sweep's recommendations share it."""
+        if self._steady is None or self._steady[0] is not outcomes:
+            self._steady = outcomes, steady_parts(self.requests(outcomes), self.identities)
+        return self._steady[1]
+
+    @property
+    def simulated(self) -> bool:
+        return any(model.simulated for model in self.runner.models.values())
+
+    @property
+    def subject(self) -> str:
+        names = ", ".join(dict.fromkeys(model.name for model in self.runner.models.values()))
+        on = f" on {names}" if names else ""
+        stamp = " (simulated)" if self.simulated else ""
+        return f"{self.runner.flow.name}{on}{stamp}"
+
+    @property
+    def assumptions(self) -> str:
+        return (
+            f"Assumed costs: {self.scoring.human_cost:g} for a ticket that a person handles, and "
+            f"{self.scoring.error_cost:g} for a wrong automatic one."
+        ) + (f" Money is in {self.runner.currency}." if self.runner.currency else "")

@@ -1,0 +1,1 @@
+"""The cost of an evaluation, before any request is sent."""

@@ -1,0 +1,78 @@
+"""Answers for a dry run: each script plays a model that behaves in one way."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from hashlib import shake_128
+from random import Random
+from typing import NamedTuple
+
+from wfkit.engine.llm._extract import example
+from wfkit.models._protocol import LabelChoice, Model, Reply, Request, Wrapper, verdict
+from wfkit.models._reply_json import digest
+from wfkit.models._tokens import size_range
+
+
+class DryRunBehaviour(NamedTuple):
+    manner: str
+    """"right", "refuses", "garbles" or "random"."""
+    seed: int = 0
+
+
+RIGHT, REFUSES, GARBLES = (
+    DryRunBehaviour("right"),
+    DryRunBehaviour("refuses"),
+    DryRunBehaviour("garbles"),
+)
+
+
+class Charge(NamedTuple):
+    """A request that would be paid for."""
+
+    model: Model
+    request: Request
+    certain: bool = True
+    """False if only a sweep or a recommendation would make it."""
+
+
+class DryRunModel(Wrapper):
+    """Gives the replies that are free, and makes up the others and takes note of them."""
+
+    def __init__(
+        self, inner: Model, script: DryRunBehaviour, truths: Sequence[str], charges: list[Charge]
+    ) -> None:
+        super().__init__(inner)
+        self._script, self._truths, self._charges = script, truths, charges
+        self._asked: Counter[tuple[str, ...]] = Counter()
+
+    def complete(self, request: Request) -> Reply:
+        if reply := self._free_reply(request):
+            return reply
+        self._charges.append(Charge(self.inner, request))
+        manner = self._script.manner
+        if manner == "refuses":
+            return Reply("", "refusal")
+        if request.tools and (manner == "garbles" or self._script.seed % 2):
+            return Reply("")  # It uses up one of an agent's rounds, and runs no tool.
+        if request._choice is None and request.schema and manner == "right":
+            return Reply(json.dumps(example(request.schema)))
+        if request._choice is None:
+            _, usual, longest = size_range(request, self._traits.longest_reply)
+            # Later prompts quote it. No two are alike, as no two real replies need be.
+            size = 4 * usual.output if manner == "right" else 2 * longest.output
+            seed = digest([request.messages, request.repeat]).encode()
+            return Reply(shake_128(seed).hexdigest(size // 2))
+        if manner == "garbles":
+            return Reply("")
+        label, confidence = self._pick(request._choice, self._truths[request._ticket.row or 0])
+        return Reply(verdict(label, confidence, "." * (40 if manner == "right" else 200)))
+
+    def _pick(self, choice: LabelChoice, truth: str) -> tuple[str, float | None]:
+        labels = list(choice.labels)
+        if self._script.manner == "right":
+            return truth if truth in labels else labels[0], 0.9
+        # Half of the scripts always give a question one answer, so that a loop runs to its limit.
+        # The others change their minds, so that votes can differ.
+        self._asked[tuple(labels)] += self._script.seed % 2
+        dice = Random(ascii((self._script.seed, labels, self._asked[tuple(labels)])))
+        return dice.choice(labels), dice.choice((None, 0.0, 0.5, 0.5, 0.5, 0.9, 1.0))

@@ -1,0 +1,1 @@
+"""From the outcomes of runs to metrics and their intervals."""

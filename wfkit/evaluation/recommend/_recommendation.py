@@ -1,0 +1,227 @@
+"""`Recommendation`: a setting, what it promises, and the policy that ships it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from decimal import ROUND_FLOOR, Decimal
+from html import escape
+from math import inf
+from typing import TYPE_CHECKING, Any
+
+from wfkit._errors import InputError, counted, printable
+from wfkit.display._text import money
+from wfkit.engine._policy import Policy
+from wfkit.engine._state import same
+from wfkit.evaluation.recommend._goal import Goal, Point, choose
+from wfkit.evaluation.recommend._threshold_tests import Curve
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+OFF = 1.01
+"""A threshold that no confidence reaches."""
+
+
+@dataclass(frozen=True, repr=False)
+class Recommendation:
+    """A threshold, or the lack of one. `str()` gives the advice in a sentence."""
+
+    certified: bool
+    threshold: Any
+    """A number, or with `per_class` one for each label. None when nothing is safe."""
+    max_error: float | None
+    """The target. With only a cap on people, the error that is certified there."""
+    delta: float
+    n: int
+    """Tickets that the test used."""
+    auto_rate: float | None = None
+    auto_error: float | None = None
+    """These two and `total_cost` are as observed at `threshold` or `uncertified_threshold`."""
+    uncertified_threshold: Any = None
+    """When nothing is safe, the threshold that looks best on these tickets. It promises nothing."""
+    labels_needed: int | None = None
+    """About how many tickets like these would certify one. None if no number would."""
+    params: Mapping[str, Any] = field(default_factory=dict)
+    """From a sweep, the parameters to run the workflow with."""
+    simulated: bool = False
+    partial: bool = False
+    """Whether the run stopped before the test could be made."""
+    total_cost: float | None = None
+    error: str = "label"
+    """What `auto_error` and `max_error` count: a wrong "label" or a wrong "route"."""
+    max_human: float | None = None
+    _setting: str = ""
+    _cost: str = ""
+    _curves: Mapping[str, Curve] | None = field(default=None, compare=False)
+    _point: Point | None = field(default=None, compare=False)
+    _workflow: str | None = field(default=None, compare=False)
+    _tuned_on: Mapping[str, Mapping[str, Any]] | None = field(default=None, compare=False)
+
+    def __str__(self) -> str:
+        return printable("Simulated: " * self.simulated + self._advice)
+
+    __repr__ = __str__
+
+    @property
+    def _advice(self) -> str:
+        if self.partial:
+            return "No threshold is certified, because the run stopped early. Finish it."
+        seen = "sends every ticket to a person"
+        if self.auto_rate:
+            wrong = "wrong" if self.error == "label" else "misrouted"
+            seen = f"automates {self.auto_rate:.1%} of tickets, with {self.auto_error:.1%} {wrong}"
+        seen += self._cost
+        if self.certified:
+            cap = f" and people get at most {_percent(self.max_human)}" * bool(self.max_human)
+            return (
+                f"Use {self._setting}. It {seen}; at {_percent(1 - self.delta)} confidence, that "
+                f"error stays within {_percent(self.max_error)}{cap} on tickets like these."
+            )
+        if self.threshold is not None:
+            return (
+                f"Uncertified: {self._setting} costs least on these tickets. It {seen}. For a "
+                "guarantee, give max_error too."
+            )
+        if self._curves and not any(curve.auto.any() for curve in self._curves.values()):
+            return "No threshold is certified, because none automates any ticket. See the notes."
+        advice = f"No threshold is certified for {self._aim} on {counted(self.n, 'ticket')}."
+        if self.auto_rate is not None:
+            advice += f" Uncertified, {self._setting} {seen}."
+        if self.max_human is not None:
+            return advice + " Even the lowest leaves more to people." * (self.auto_rate is None)
+        if self.labels_needed:
+            return f"{advice} About {self.labels_needed:,} labelled tickets could certify one."
+        return f"{advice} More labels are unlikely to help: improve the model or allow more error."
+
+    @property
+    def _aim(self) -> str:
+        kind = "error" if self.error == "label" else "misrouting"
+        aims = [f"{_percent(self.max_error)} {kind}"] * (self.max_error is not None)
+        aims += [f"{_percent(self.max_human)} to people"] * (self.max_human is not None)
+        return " and ".join(aims)
+
+    @property
+    def _headline(self) -> str:
+        if self.partial:
+            return "A partial run certifies no threshold"
+        if self.certified:
+            return f"At {self._setting}, {self.auto_rate:.0%} is automated within {self._aim}"
+        if self.threshold is not None:
+            return f"Uncertified: {self._setting} costs least"
+        return f"No threshold is certified for {self._aim}".removesuffix(" for ")
+
+    def _repr_html_(self) -> str:
+        return f'<p class="tex2jax_ignore mathjax_ignore">{escape(str(self))}</p>'
+
+    @property
+    def policy(self) -> Policy:
+        """The setting with what it was tuned on, for `flow.with_policy`."""
+        if self._workflow is None and self.threshold is not None:
+            raise InputError("A policy is for a workflow. Make it with sweep.recommend().")
+        if self._workflow is None or self.threshold is None:
+            raise InputError(f"There is no setting to ship. {self}")
+        observed = {"n": self.n, "auto_rate": self.auto_rate, "auto_error": self.auto_error}
+        return Policy(
+            self._workflow,
+            dict(self.params),
+            self.certified,
+            str(self),
+            self.max_error,
+            self.delta,
+            self.error,
+            self.max_human,
+            observed,
+            self.simulated,
+            self._tuned_on or {},
+        )
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the policy as a small JSON file."""
+        self.policy._save(path)
+
+    def plot(self, ax: Axes | None = None) -> Figure:
+        """Cost against error over the settings that were weighed, with this one marked."""
+        return self._plot(self._headline, ax)
+
+    def _plot(self, title: str, ax: Axes | None = None) -> Figure:
+        from wfkit.display.plots._frontier import FrontierLine, frontier_plot
+
+        lines, pick, priced = {}, None, True
+        for name, curve in (self._curves or {}).items():
+            if curve.costs is not None:
+                error, priced = curve.wrong / curve.auto.clip(1), curve.costs.priced
+                lines[name] = FrontierLine(error, curve.costs.running, curve.auto)
+                if self._point and self._point.curve is curve:
+                    pick = error[self._point.at], curve.costs.running[self._point.at]
+        if not lines:
+            raise InputError("There is nothing to plot: that takes a finished sweep with a gate.")
+        title = "Simulated: " * self.simulated + title
+        return frontier_plot(lines, pick, self.certified, self.max_error, title, priced, ax)
+
+
+def recommendation(
+    curves: Sequence[Curve], n: int, goal: Goal, name: str = "threshold"
+) -> Recommendation:
+    """The best point of these curves for parameter `name`."""
+    point, certified, max_error, needed = choose(curves, n, goal)
+    first = curves[0].params
+    varied = [key for key in first if not all(same(first[key], c.params[key]) for c in curves)]
+
+    def others(curve: Curve) -> list[str]:
+        values = ((key, curve.params[key]) for key in varied)
+        return [f"{key} {'off' if same(value, OFF) else f'{value!r:.60}'}" for key, value in values]
+
+    shared: dict[str, Any] = {
+        "labels_needed": needed,
+        "error": goal.error,
+        "max_human": goal.max_human,
+        "_curves": {", ".join(others(curve)): curve for curve in curves},
+    }
+    if point is None:
+        return Recommendation(False, None, max_error, goal.delta, n, **shared)
+    curve, at = point
+    value, auto = curve.thresholds[at], int(curve.auto[at])
+    usable = certified or (goal.max_error is None and goal.least_cost)
+    cost, total = "", None
+    if curve.costs is not None:
+        total = float(curve.costs.total[at]) if curve.costs.priced else None
+        if goal.least_cost or goal.cascade:
+            cost = f", at {money(curve.costs.total[at])} a ticket"
+            cost += " without the model's unknown price" * (total is None)
+            if curve.costs.people_alone < curve.costs.total[at]:
+                cost += f", though people alone would cost {money(curve.costs.people_alone)}"
+    setting = f"a {name} for each label" if curve.by_label else f"{name} {_short(curve, at)}"
+    return Recommendation(
+        certified,
+        value if usable else None,
+        max_error,
+        goal.delta,
+        n,
+        auto_rate=auto / n,
+        auto_error=int(curve.wrong[at]) / auto if auto else None,
+        uncertified_threshold=None if usable else value,
+        params={**curve.params, name: value} if usable else {},
+        total_cost=total,
+        _setting=" with ".join([setting, *others(curve)]),
+        _cost=cost,
+        _point=point,
+        **shared,
+    )
+
+
+def _percent(share: float | None) -> str:
+    return f"{100 * (share or 0):g}%"
+
+
+def _short(curve: Curve, index: int) -> str:
+    """A threshold cut to few digits, yet above the next lower one, so it picks the same tickets."""
+    exact = curve.thresholds[index]
+    below = curve.thresholds[index + 1] if index + 1 < len(curve.thresholds) else -inf
+    for digits in range(4, 17 if abs(exact) < 1e9 else 0):
+        cut = float(Decimal(repr(exact)).quantize(Decimal(10) ** -digits, ROUND_FLOOR))
+        if cut > below:
+            return repr(cut)
+    return repr(exact)

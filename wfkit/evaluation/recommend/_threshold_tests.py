@@ -1,0 +1,77 @@
+"""Fixed sequences of exact binomial tests. docs/thresholds.md gives the method and its reasons."""
+
+from bisect import bisect_left
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import bdtr, betaincinv
+
+_STEP = 0.05
+_FIRST_SHARE = 0.2
+
+
+class CurveCosts(NamedTuple):
+    """Per ticket, at each of a curve's thresholds. A model's unknown price counts as 0."""
+
+    total: NDArray[np.float64]
+    running: NDArray[np.float64]
+    """Models and people, without the cost of errors."""
+    calls: NDArray[np.float64]
+    priced: bool
+    people_alone: float
+
+
+class Curve(NamedTuple):
+    """For falling thresholds: how many tickets each automates, and how many of those wrongly."""
+
+    thresholds: Sequence[Any]
+    """Numbers, or mappings from label to number."""
+    auto: NDArray[np.int64]
+    wrong: NDArray[np.int64]
+    params: Mapping[str, Any]
+    """The other parameters' values."""
+    costs: CurveCosts | None = None
+
+    @property
+    def by_label(self) -> bool:
+        return len(self.thresholds) > 0 and isinstance(self.thresholds[0], Mapping)
+
+
+def passing(curve: Curve, n: int, max_error: float, delta: float, scale: float = 1) -> list[int]:
+    """The thresholds that pass, up to the first that fails, with `scale` times as many tickets."""
+    auto, size = np.rint(curve.auto * scale).astype(int), n * scale
+    wrong = np.rint(curve.wrong * scale).astype(int)
+    goal = max(_FIRST_SHARE * size, _fewest_to_pass(max_error, delta))
+    step = 0 if curve.by_label else _STEP * size  # Mappings are made one step apart.
+    index, passed = -1, []
+    while index < len(auto) - 1:
+        # The tolerance keeps 0.05 * 300, which is a hair over 15, from asking for 16.
+        ahead = np.flatnonzero(auto[index + 1 :] >= goal - 1e-9)
+        index = index + 1 + int(ahead[0]) if len(ahead) else len(auto) - 1
+        if not auto[index] or bdtr(wrong[index], auto[index], max_error) > delta:
+            break
+        passed.append(index)
+        goal = auto[index] + step
+    return passed
+
+
+def highest_within(curve: Curve, n: int, max_human: float, delta: float) -> int | None:
+    """Rising from the lowest threshold, the last that leaves at most this share to people."""
+    fails = np.flatnonzero(bdtr(n - curve.auto, n, max_human) > delta)
+    index = int(fails[-1]) + 1 if len(fails) else 0
+    return index if index < len(curve.auto) else None
+
+
+def error_bound(wrong: int, auto: int, delta: float) -> float:
+    """Clopper and Pearson's upper bound."""
+    return float(betaincinv(wrong + 1, auto - wrong, 1 - delta)) if wrong < auto else 1.0
+
+
+@cache
+def _fewest_to_pass(max_error: float, delta: float) -> int:
+    """The fewest automated tickets that pass the test with two of them wrong."""
+    sizes = range(2**31 - 1)
+    return bisect_left(sizes, True, 3, key=lambda m: float(bdtr(2, m, max_error)) <= delta)

@@ -1,0 +1,91 @@
+"""The results of a suite of cases, as rows of text. No threshold is chosen for it."""
+
+from collections.abc import Mapping, Sequence
+
+from wfkit._errors import counted
+from wfkit.display._text import metric_text, shorten
+from wfkit.evaluation._evaluate import Evaluation
+from wfkit.evaluation.suite._candidate_result import Measured
+
+_USUAL = ("accuracy", "human_rate", "failure_rate", "loop_rate", "llm_calls", "llm_cost")
+
+
+def shown_metrics(found: Measured) -> list[str]:
+    """The scorers, the usual metrics that mean something here, and any other that has a gate."""
+    evaluation = found.evaluation
+    usual = [name for name in _USUAL if name in evaluation._meaningful]
+    # Where scorers are the measure, a label may only be the kind of a case.
+    if evaluation._scored.scores and "accuracy" in usual and "accuracy" not in found.limits:
+        usual.remove("accuracy")
+    return list(dict.fromkeys([*evaluation._scored.scores, *usual, *found.limits]))
+
+
+def score_rows(findings: Sequence[Measured]) -> list[list[str]]:
+    """A row for each metric, and a column for each model. One model gets intervals too."""
+    names = dict.fromkeys(name for found in findings for name in shown_metrics(found))
+    rows = [[name, *(_figure(f.evaluation, name) for f in findings)] for name in names]
+    header = ["metric", *(shorten(found.heading, 40) for found in findings)]
+    if len(findings) > 1:
+        return [header, *rows]
+    only = findings[0].evaluation
+    measures = only._scored.metric_table().measures
+    for row in rows:
+        name = row[0]
+        bounds = (_figure(only, name, bound) for bound in only.intervals.get(name) or ())
+        cases = measures[name].sample(only._rows) if name in measures else only._rows
+        row += [" to ".join(bounds), f"{len(cases):,}"]
+    return [[*header, "95% interval", "cases"], *rows]
+
+
+def _figure(evaluation: Evaluation, name: str, value: float | None = None) -> str:
+    value = evaluation.metrics.get(name) if value is None else value
+    return metric_text(name, value, evaluation._scored.metric_table().rates)
+
+
+def misses(found: Measured) -> dict[int, list[str]]:
+    """By a case's place in the evaluation, the metrics on which it fell short.
+
+    True is good, unless the metric has a ceiling. A number falls short if it is under its floor.
+    """
+    evaluation, missed = found.evaluation, dict[int, list[str]]()
+    measures = evaluation._scored.metric_table().measures
+    for name in (*evaluation._scored.scores, *{"accuracy"} & set(shown_metrics(found))):
+        (values, among), (floor, ceiling) = measures[name], found.limits.get(name, (None, None))
+        if measures[name].is_rate:
+            short = values if floor is None and ceiling is not None else ~values
+        elif floor is not None:
+            short = values < floor
+        else:
+            continue
+        for place in (short if among is None else short & among)[evaluation._rows].nonzero()[0]:
+            missed.setdefault(int(place), []).append(name)
+    return dict(sorted(missed.items()))
+
+
+def miss_notes(found: Measured, most: int = 6) -> list[str]:
+    """A line for each metric that some cases fell short on."""
+    ids, by_metric = found.evaluation.tickets["id"].tolist(), dict[str, list[str]]()
+    for place, names in misses(found).items():
+        for name in names:
+            by_metric.setdefault(name, []).append(shorten(ids[place], 40))
+    return [
+        f"{counted(len(cases), 'case')} missed {name}: {', '.join(cases[:most])}"
+        + (", …" if len(cases) > most else ".")
+        for name, cases in by_metric.items()
+    ]
+
+
+def label_rows(found: Measured) -> list[list[str]]:
+    """The scores for each label, which is the kind of a case."""
+    evaluation = found.evaluation
+    metric_table, groups = (
+        evaluation._scored.metric_table(),
+        evaluation.tickets.groupby("label").indices,
+    )
+    names = [n for n in shown_metrics(found) if n in evaluation._scored.scores or n == "accuracy"]
+    rows = [["label", "cases", *names]]
+    for label, places in groups.items():
+        metrics: Mapping[str, float | None] = metric_table.metrics(evaluation._rows[places])
+        figures = (metric_text(name, metrics[name], metric_table.rates) for name in names)
+        rows.append([shorten(str(label), 40), f"{len(places):,}", *figures])
+    return rows

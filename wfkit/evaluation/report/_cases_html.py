@@ -1,0 +1,86 @@
+"""The HTML report for a suite of cases."""
+
+import inspect
+import json
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from wfkit._places import writable
+from wfkit.display._text import frame_rows, shorten
+from wfkit.evaluation.report._case_rows import label_rows, misses, score_rows, shown_metrics
+from wfkit.evaluation.runner._case_script import HIDDEN
+from wfkit.evaluation.suite._candidate_result import Measured
+from wfkit.evaluation.suite._gates import GateResult, verdict_line, verdict_rows
+
+_MOST_ROWS = 20
+_TERMS = {
+    "accuracy": "The first label that the workflow gave was the case's own.",
+    "human_rate": "Completed after asking a person, whom the case's script plays.",
+    "failure_rate": "Not completed. That includes a run that was rightly rolled back.",
+    "loop_rate": "Entered some node twice in one turn, or repeated a call.",
+    "llm_calls": "Per case.",
+    "llm_cost": "Per case, as if nothing were cached.",
+}
+
+
+def write_cases_report(
+    path: str | os.PathLike[str],
+    title: str,
+    notes: Sequence[str],
+    findings: Sequence[Measured],
+    verdicts: Sequence[GateResult],
+) -> None:
+    from wfkit.display._html import page_html
+
+    scorers = findings[0].evaluation._scored.scoring.scorers
+    meanings = _TERMS | {
+        name: (inspect.getdoc(scorer) or "").partition("\n\n")[0]
+        for name, scorer in scorers.items()
+        if inspect.isroutine(scorer)
+    }
+    page = page_html(
+        "cases.html",
+        title=title,
+        notes=notes,
+        gates=verdict_rows(verdicts) if verdicts else [],
+        verdict=verdict_line(verdicts),
+        passed=all(verdict.passed for verdict in verdicts),
+        scores=score_rows(findings),
+        sections=list(map(_section, findings)),
+        terms=[(name, meanings[name]) for name in shown_metrics(findings[0]) if meanings.get(name)],
+    )
+    with writable(path, "the report") as draft:
+        draft.write_text(page, encoding="utf-8", errors="replace")
+
+
+def _section(found: Measured) -> dict[str, Any]:
+    evaluation, missed = found.evaluation, misses(found)
+    return {
+        "heading": found.heading,
+        "notes": [*evaluation.notes, found.bill],
+        "labels": label_rows(found)[: _MOST_ROWS + 1],
+        "missed": len(missed),
+        "cases": [_case(found, *miss) for miss in list(missed.items())[:_MOST_ROWS]],
+        "graph": evaluation.draw().svg,
+        "nodes": [
+            frame_rows(evaluation.by_node().nlargest(_MOST_ROWS, "visits")),
+            frame_rows(evaluation.loops().head(_MOST_ROWS)),
+        ],
+    }
+
+
+def _case(found: Measured, place: int, missed: Sequence[str]) -> dict[str, Any]:
+    outcome = found.evaluation._outcomes[place]
+    case = found.evaluation._scored._records[outcome.row]
+    return {
+        "id": shorten(case["id"], 60),
+        "missed": ", ".join(missed),
+        "text": shorten(case["text"], 200),
+        "columns": [
+            (name, shorten(json.dumps(case[name], ensure_ascii=False, default=str), 1000))
+            for name in ("label", *HIDDEN)
+            if case.get(name) is not None
+        ],
+        "trace": outcome.run._repr_html_(),
+    }

@@ -1,0 +1,171 @@
+"""The HTML report."""
+
+import os
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from math import isnan
+from typing import Any
+
+import pandas as pd
+
+from wfkit._errors import InputError
+from wfkit._places import writable
+from wfkit.display._text import frame_rows, metric_text, money, shorten
+from wfkit.evaluation._evaluate import Evaluation
+from wfkit.evaluation.analysis._compare import Comparison
+from wfkit.evaluation.analysis._diagnose import Diagnosis, faults, rival_hits
+from wfkit.evaluation.recommend._goal import Goal
+from wfkit.evaluation.report._sliders import explorer_view
+from wfkit.evaluation.suite._candidate_result import CandidateResult, comparison
+
+_MOST_ROWS = 20
+_MOST_TRACES = 8
+_SAMPLE_CAP = 0.25
+_FREE_RIVALS = ("keywords", "baseline")
+
+
+def write_report(
+    path: str | os.PathLike[str],
+    title: str,
+    notes: Sequence[str],
+    findings: Sequence[CandidateResult],
+    versus: Comparison | None = None,
+    gates: Sequence[Sequence[str]] = (),
+) -> None:
+    from wfkit.display._explorer import explorer_script
+    from wfkit.display._html import page_html
+    from wfkit.display.plots._figure import svg_address
+
+    paired = versus and {
+        "picture": svg_address(versus.plot()),
+        "notes": versus.notes,
+        "flipped": frame_rows(versus.flipped.groupby(["evaluation", "change"]).head(10)),
+    }
+    page = page_html(
+        "report.html",
+        title=title,
+        notes=notes,
+        comparison=comparison(findings),
+        gates=gates,
+        paired=paired,
+        sections=[_section(finding, findings, svg_address) for finding in findings],
+        script=explorer_script(),
+    )
+    with writable(path, "the report") as draft:
+        draft.write_text(page, encoding="utf-8", errors="replace")
+
+
+def _section(
+    finding: CandidateResult, findings: Sequence[CandidateResult], address: Callable[[Any], str]
+) -> dict[str, Any]:
+    sweep, evaluation, advice = finding.sweep, finding.evaluation, finding.advice
+    curves, name = sweep._picture(advice), sweep._plotted
+    trust = None
+    if not all(isnan(outcome.confidence) for outcome in evaluation._outcomes):
+        with suppress(InputError):
+            found = evaluation.calibration()
+            trust = {
+                "picture": address(found.plot()),
+                "rows": found._summary(),
+                "notes": found.notes,
+            }
+    labels = evaluation.by_label()
+    worst = f"The worst {_MOST_ROWS} labels" if len(labels) > _MOST_ROWS else "Labels, worst first"
+    several = len(advice._curves or ()) > 1 and advice._point is not None
+    return {
+        "heading": finding.heading,
+        "advice": str(advice),
+        "certified": advice.certified,
+        "notes": finding.notes,
+        "setting": finding.setting,
+        "curves": curves and address(curves),
+        "frontier": several and address(advice._plot("The settings that were weighed")),
+        "held": finding.held,
+        "ways": _ways(finding),
+        "view": name and explorer_view(sweep, name, evaluation.params),
+        "graph": None if name else evaluation.draw().svg,
+        "faults": _diagnosis(finding, findings)._entries(),
+        "thresholds": sweep._summary(most=21),
+        "metrics": evaluation._summary(),
+        "calibration": trust,
+        "confusion": address(evaluation.plot_confusion()),
+        "failures": [
+            ("Commonest confusions", frame_rows(evaluation.confusions())),
+            (worst, frame_rows(labels.head(_MOST_ROWS))),
+            *((f"By {column}", frame_rows(table)) for column, table in _slices(evaluation)),
+        ],
+        "listed": [
+            ("Most confident mistakes", _traced(evaluation, evaluation.mistakes(_MOST_TRACES))),
+            ("Likely label errors", _traced(evaluation, evaluation.label_errors(_MOST_TRACES))),
+        ],
+        "nodes": [
+            frame_rows(evaluation.by_node().nlargest(_MOST_ROWS, "visits")),
+            frame_rows(evaluation.loops().head(_MOST_ROWS)),
+        ],
+    }
+
+
+def _ways(finding: CandidateResult) -> list[list[str]]:
+    """Other recommendations, as far as they take no new request. Each is certified alone."""
+    sweep, advice = finding.sweep, finding.advice
+    if finding.partial or not sweep._is_gate(sweep._plotted):
+        return []
+    plain = Goal(advice.max_error if advice.max_human is None else None, advice.delta)
+    target, cap = f"{100 * (plain.max_error or 0):g}%", advice.max_human or _SAMPLE_CAP
+    goals = {f"{target} wrong labels": plain}
+    labels = set(sweep._scored.truths)
+    if len(set(map(sweep._scored.scoring.route_of, labels))) < len(labels):
+        goals[f"{target} wrong routes"] = replace(plain, error="route")
+    goals |= {
+        f"{target} wrong labels, per class": replace(plain, per_class=True),
+        f"{100 * cap:g}% to people": Goal(None, advice.delta, max_human=cap),
+        "least cost": Goal(None, advice.delta, least_cost=True),
+    }
+    rows = [["aim", "setting", "auto", "error", "total cost", "certified"]]
+    with sweep._scored.runner.meter.closed():
+        for aim, goal in goals.items():
+            with suppress(InputError):  # Not every workflow can take a threshold for each label.
+                found, stop = sweep._advice(goal)
+                if stop:
+                    rows.append([aim, "takes more requests: ask for it", "-", "-", "-", "-"])
+                else:
+                    shares = (metric_text("", x) for x in (found.auto_rate, found.auto_error))
+                    cost = "-" if found.total_cost is None else money(found.total_cost)
+                    promise = f"yes, within {found._aim}" if found.certified else "no"
+                    rows.append([aim, shorten(found._setting, 50) or "-", *shares, cost, promise])
+    return rows
+
+
+def _diagnosis(finding: CandidateResult, findings: Sequence[CandidateResult]) -> Diagnosis:
+    """The baseline is a rival only if it is a candidate, since fitting it takes time."""
+    scored, current = finding.sweep._scored, finding.evaluation._outcomes
+    rivals = {} if finding.partial else rival_hits(scored, current, ["keywords"])
+    for other in findings if rivals else ():
+        if other is not finding and other.name in _FREE_RIVALS and not other.partial:
+            rivals[other.name] = other.evaluation.tickets["correct"].to_numpy()
+    target = finding.advice.max_error if finding.advice.max_human is None else None
+    found = faults(scored, finding.sweep._outcomes, current, target or 0.05, rivals)
+    return Diagnosis(list(found), finding.heading)
+
+
+def _slices(evaluation: Evaluation) -> list[tuple[str, pd.DataFrame]]:
+    """The first few columns that sort the tickets into a handful of groups."""
+    others = evaluation._finished.drop(columns=["id", "text", "label"]).iloc[:, :50]
+    few = [name for name, cells in others.items() if 1 < cells.astype(str).nunique() <= 8]
+    shown = ["n", "accuracy", "auto_rate", "auto_error", "total_cost"]
+    return [
+        (str(name), evaluation.by(str(name))[shown]) for name in few[:3] if isinstance(name, str)
+    ]
+
+
+def _traced(evaluation: Evaluation, tickets: pd.DataFrame) -> list[tuple[str, str, str]]:
+    places = {row: place for place, row in enumerate(evaluation.tickets.index)}
+    return [
+        (
+            shorten(f"{t['label']} → {t['predicted']} ({t['confidence']:.3g})", 100),
+            shorten(f"{t['id']}: {t['text']}", 300),
+            evaluation._as_here(evaluation._outcomes[places[row]].run)._repr_html_(),
+        )
+        for row, t in tickets.iterrows()
+    ]

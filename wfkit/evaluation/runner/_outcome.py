@@ -1,0 +1,141 @@
+"""What one run's trace says: about the ticket, and about the parameters that it stands for."""
+
+from collections.abc import Mapping
+from dataclasses import fields
+from math import nan
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+from wfkit.engine._run import Run, unread
+from wfkit.evaluation.runner._param_region import ParamRegion, is_number, region_of
+from wfkit.evaluation.storage._trace_store import TraceStore
+
+Inspected = Mapping[str, tuple[object, Any]]
+"""By name, each scorer that looked at the run's world, and what it gave."""
+
+_RUN_FIELDS = [field.name.replace("events", "_entries") for field in fields(Run)]
+_EVENTS, _run_fields = _RUN_FIELDS.index("_entries"), attrgetter(*_RUN_FIELDS)
+
+
+class Outcome(NamedTuple):
+    """All that metrics need of a run. Many runs agree in the fields from `status` on."""
+
+    source: Run | TraceStore | None
+    place: int
+    """Where the run is, if `source` is a shelf."""
+    row: int
+    confidence: float
+    llm_cost: float
+    """NaN if any call's cost is unknown."""
+    region: ParamRegion
+    scores: tuple[tuple[str, float], ...]
+    """Each gate's parameter and score, up to the first question to a person."""
+    inspected: Inspected | None
+    status: str
+    error: str | None
+    path: tuple[str, ...]
+    edges: tuple[tuple[str, str], ...]
+    predicted: str | None
+    label: str | None
+    route: str | None
+    asked_person: bool
+    llm_calls: int
+    bad_replies: int
+    rescaled: int
+    fell_back: bool
+    model_error: str
+    note: str
+    """What the first call that had something to report said."""
+    looped: bool
+    """Whether it entered a node twice in one turn, or noted a loop inside one."""
+
+    @property
+    def run(self) -> Run:
+        """The whole trace. It is unpacked each time, which takes far longer than any field."""
+        if isinstance(self.source, Run):
+            return self.source
+        assert self.source
+        return unread(Run(*self.source.get(self.place)))
+
+    def shelved(self, shelf: TraceStore) -> "Outcome":
+        """With its run on the shelf. It has no `source` until a ledger takes it."""
+        values = list(_run_fields(self.source))
+        if type(values[_EVENTS]) is tuple:  # They have been read, and named tuples are not packed.
+            values[_EVENTS] = list(map(tuple, values[_EVENTS]))
+        return tuple.__new__(Outcome, (None, shelf.put(values), *self[2:]))
+
+
+def read_outcome(row: int, run: Run, inspected: Inspected | None = None) -> Outcome:
+    entered: set[str] = set()
+    told = False  # An approval tells a run nothing about the true label, but an answer does.
+    asked = looped = fell_back = False
+    calls = bad_replies = rescaled = 0
+    cost, model_error, note = 0.0, "", ""
+    opinion: dict[str, Any] = {}
+    last: dict[str, Any] = {}
+    edges, gates, scores, pins = [], [], [], {}
+    for kind, node, _, data in run._entries:
+        if kind == "write":
+            key = data["key"]
+            if key in ("label", "confidence", "route"):
+                last[key] = data["new"]
+                if not told:
+                    opinion.setdefault(key, data["new"])
+        elif kind == "enter":
+            looped = looped or node in entered
+            entered.add(node)
+        elif kind == "exit":
+            edges.append((node, data["to"]))
+        elif kind == "gate":
+            gates.append(data)
+            if data["score"] is not None and not asked:
+                scores.append((data["name"], data["score"]))
+        elif kind == "param":
+            pins[data["name"]] = data["value"]
+        elif kind == "llm":
+            calls += 1
+            cost += nan if data["cost"] is None else data["cost"]
+            fell_back |= bool(data.get("fallback"))
+            model_error = model_error or data.get("error", "")
+            note = note or data.get("note", "")
+        elif kind == "parse":
+            bad_replies += "problem" in data
+            rescaled += data.get("rescaled", False)
+        elif kind == "human":
+            asked = told = True
+        elif kind == "decision":
+            asked = True
+        elif kind == "note":
+            looped |= data["name"] == "loop"
+            if data["name"] == "turn":
+                entered.clear()
+    confidence = opinion.get("confidence", nan)
+    return Outcome(
+        run,
+        0,
+        row,
+        float(confidence) if type(confidence) is float or is_number(confidence) else nan,
+        cost,
+        region_of(gates, pins),
+        tuple(scores),
+        inspected,
+        run.status,
+        run.error,
+        tuple(run.path),
+        tuple(edges),
+        _text(opinion.get("label")),
+        _text(last.get("label")),
+        _text(last.get("route")),
+        asked,
+        calls,
+        bad_replies,
+        rescaled,
+        fell_back,
+        model_error,
+        note,
+        looped,
+    )
+
+
+def _text(value: object) -> str | None:
+    return None if value is None else str(value)

@@ -1,0 +1,202 @@
+"""One ticket, run as few times as the parameter values demand.
+
+A run stands for a whole region of values (see `ParamRegion`). To cover a line of values, the ticket
+is run at the first one that no region holds, and the values in the new region are skipped.
+"""
+
+from bisect import bisect_right
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import partial
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from wfkit._errors import InputError, ModelError, ModelUnavailable, suggestion
+from wfkit.engine._run import Run
+from wfkit.engine._workflow import Workflow
+from wfkit.engine.runtime._environment import Question, RunEnvironment
+from wfkit.engine.runtime._journal import Journal
+from wfkit.engine.runtime._loop import execute
+from wfkit.evaluation.runner._case_script import (
+    HIDDEN,
+    NO_SCRIPT,
+    CaseScript,
+    ScriptedRun,
+    Ticket,
+    TicketReviewer,
+    script_of,
+)
+from wfkit.evaluation.runner._outcome import Inspected, Outcome, read_outcome
+from wfkit.evaluation.runner._param_region import ParamRegion
+from wfkit.models._clock import Clock
+from wfkit.models._protocol import Model, Reply, TicketRef
+
+Span = tuple[int, int, int]
+"""The number of an outcome, and the start and stop of the points that it stands for."""
+
+
+class GridLines(NamedTuple):
+    """Points to cover: each of `bases`, with parameter `name` at each of the rising `values`."""
+
+    bases: Sequence[Mapping[str, Any]]
+    name: str | None = None
+    values: Sequence[float] = (0,)
+
+    def spans(
+        self,
+        regions: list[ParamRegion],
+        run_at: Callable[[Mapping[str, Any]], ParamRegion] | None = None,
+    ) -> list[Span]:
+        """Spans of the boxes that cover all the points, or none if they fall short.
+
+        `run_at` gives a box for a point that none holds, which is added to them.
+        """
+        spans = []
+        name, values = self.name, self.values
+        for line, base in enumerate(self.bases):
+            start, offset = 0, line * len(values)
+            while start < len(values):
+                point = base if name is None else {**base, name: values[start]}
+                own = 0
+                while own < len(regions) and not regions[own].holds(point):
+                    own += 1
+                if own == len(regions):
+                    if run_at is None:
+                        return []
+                    regions.append(run_at(point))
+                region, stop = regions[own], start + 1
+                if name is not None and name not in region.pins:
+                    stop = bisect_right(values, region.highest(name), stop)
+                spans.append((own, offset + start, offset + stop))
+                start = stop
+        return spans
+
+
+Inspect = Callable[[Ticket, Run, Any], Inspected]
+"""Scores a run by what it left in its world."""
+
+
+class CaseSetup(NamedTuple):
+    """What the cases of an evaluation get besides the simulated reviewer."""
+
+    scripted: bool = False
+    reviewer: TicketReviewer | None = None
+    inspect: Inspect | None = None
+    inspectors: Mapping[str, object] | None = None
+    """The scorers behind `inspect`."""
+
+
+UNDIRECTED = CaseSetup()
+
+
+class RunConfig(NamedTuple):
+    """What all the tickets run on."""
+
+    flow: Workflow
+    models: Mapping[str, Model]
+    clock: Clock
+    inspect: Inspect | None = None
+
+
+@dataclass(slots=True, eq=False)
+class TicketRuns:
+    row: int
+    ticket: TicketRef
+    state: dict[str, Any]
+    truth: str
+    journal: Journal = field(default_factory=Journal)
+    outcomes: list[Outcome] = field(default_factory=list)
+    earlier: Sequence[ParamRegion] = ()
+    """The boxes of the runs before `outcomes`."""
+    script: CaseScript = NO_SCRIPT
+
+    def review(self, question: Question) -> str:
+        """The simulated reviewer: the only way from the true label to a run.
+
+        It approves every call, so that what follows an approval is measured too.
+        """
+        if not question.options or (question.kind == "question" and self.truth in question.options):
+            return self.truth
+        return question.options[0]
+
+    def walk(self, stage: RunConfig, lines: GridLines) -> list[Span]:
+        """Spans of its own runs that cover all the lines."""
+        regions = [*self.earlier, *[outcome.region for outcome in self.outcomes]]
+        return lines.spans(regions, partial(self._run_at, stage))
+
+    def _run_at(self, stage: RunConfig, point: Mapping[str, Any]) -> ParamRegion:
+        inspected: dict[str, tuple[object, Any]] = {}
+
+        def look(run: Run, place: Any) -> None:
+            if stage.inspect and not isinstance(run.exception, ModelUnavailable):
+                inspected.update(stage.inspect(self.script.ticket, run, place))
+
+        journal, is_scripted = self.journal, not self.script.is_empty
+        world = RunEnvironment(
+            stage.models, self.review, journal, self.ticket, stage.clock, False, True
+        )
+        if is_scripted:
+            play = ScriptedRun(self.script, self.review, stage.clock)
+            world.reviewer, world.before_tool, world.clock = play.answer, play.before_tool, play
+        try:
+            run = execute(stage.flow, self.state, point, world, self.ticket.id, look)
+        finally:
+            # Each run plays the script from its start, so answers and tool results are not shared.
+            for slot, result in list(journal.entries.items()) if is_scripted else ():
+                if not isinstance(result, Reply | ModelError | datetime):
+                    del journal.entries[slot], journal.seconds[slot]
+        # Looked for in the journal too, because a node or a fallback may have covered it.
+        for failure in (run.exception, *map(failure_in, list(journal.entries.values()))):
+            if isinstance(failure, ModelUnavailable):
+                raise failure
+        self.outcomes.append(read_outcome(self.row, run, inspected or None))
+        return self.outcomes[-1].region
+
+
+def failure_in(result: object) -> ModelError | None:
+    failure = result._failure if isinstance(result, Reply) else result
+    return failure if isinstance(failure, ModelError) else None
+
+
+def visible_columns(
+    tickets: pd.DataFrame, columns: Sequence[str] | None, case_setup: CaseSetup = UNDIRECTED
+) -> list[str]:
+    """What a ticket's first state holds: its id, its text and the named columns."""
+    names = [columns] if isinstance(columns, str) else columns or []
+    for name in set(names).intersection(HIDDEN if case_setup.scripted else ()):
+        raise InputError(f'columns cannot hold "{name}": the workflow must not see it.')
+    for name in names:
+        if name == "label":
+            raise InputError('columns cannot hold "label": the workflow must not see the answer.')
+        if name not in tickets:
+            hint = suggestion(name, map(str, tickets.columns.drop("label")))
+            raise InputError(f'The tickets have no column "{name}". {hint}')
+    return list(dict.fromkeys(["id", "text", *names]))
+
+
+def cases_of(
+    tickets: pd.DataFrame,
+    columns: Sequence[str] | None,
+    case_setup: CaseSetup = UNDIRECTED,
+    rows: Sequence[int] | None = None,
+) -> list[TicketRuns]:
+    """`rows` are the places of these tickets, if they are a part of a larger table."""
+    states = records_of(tickets[visible_columns(tickets, columns, case_setup)])
+    truths = tickets["label"].tolist()
+    cases = [
+        TicketRuns(row, TicketRef(state["id"], state["text"], row), state, truth)
+        for row, state, truth in zip(rows or range(len(states)), states, truths, strict=True)
+    ]
+    if case_setup != UNDIRECTED:
+        for case, ticket in zip(cases, records_of(tickets), strict=True):
+            case.script = script_of(ticket, case_setup.scripted, case_setup.reviewer)
+    return cases
+
+
+def records_of(tickets: pd.DataFrame) -> list[dict[Any, Any]]:
+    """Each ticket with all its columns, and gaps as None."""
+    names, cells = tickets.columns.tolist(), tickets.astype(object).to_numpy(copy=True)
+    cells[pd.isna(cells)] = None
+    return [dict(zip(names, row, strict=True)) for row in cells.tolist()]

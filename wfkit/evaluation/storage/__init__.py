@@ -1,0 +1,1 @@
+"""Where outcomes and traces are kept: in memory, in a scratch file and in a saved result."""

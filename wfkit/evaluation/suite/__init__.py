@@ -1,0 +1,1 @@
+"""Suites: the YAML format, running each candidate, and the gates."""

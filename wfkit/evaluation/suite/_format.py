@@ -1,0 +1,204 @@
+"""The suite format: a YAML file that names tickets, workflow, candidates and costs."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+
+from wfkit._errors import InputError
+from wfkit.models._recording import is_bundled
+from wfkit.models._registry import TRAINED
+from wfkit.tickets._datasets import named_dataset
+
+_Names = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+_Threshold = Annotated[float, Field(ge=0, lt=2)]  # Just over 1 means never; 60 is a slip.
+_Share = Annotated[float, Field(gt=0, lt=1)]
+
+
+def _shorthand(key: str) -> BeforeValidator:
+    return BeforeValidator(lambda value: {key: value} if isinstance(value, str) else value)
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+class TicketSection(_Section):
+    source: str
+    text: _Names | None = None
+    label: str | None = None
+    id: str | None = None
+    sheet: str | int | None = None
+    mask: bool = False
+    only: _Names | None = None
+    limit: Annotated[int, Field(gt=0)] | None = None
+
+
+class RegressionSection(_Section):
+    against: str
+    metrics: _Names = ["accuracy", "auto_rate", "auto_error"]
+
+
+class GateSection(_Section):
+    floors: dict[str, float] = {}
+    ceilings: dict[str, float] = {}
+    certified: bool = False
+    no_regression: Annotated[RegressionSection, _shorthand("against")] | None = None
+    policy: str | None = None
+    """All but `no_regression` are judged under it, wherever the tables are shown."""
+
+
+class Candidate(_Section):
+    """A model spec, or two columns of predictions. Other keys are options for `wk.model`."""
+
+    model_config = ConfigDict(extra="allow")
+
+    name: str | None = None
+    model: str | None = None
+    train: str | None = None
+    predicted: str | None = None
+    confidence: str | None = None
+    gates: GateSection | None = None
+    """These replace the suite's."""
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if (self.model is None) == (self.predicted is None):
+            raise ValueError("give either a model or a predicted column")
+        if self.predicted is not None and self.confidence is None:
+            raise ValueError("predicted needs a confidence column too")
+        if self.train is not None and str(self.model).partition(":")[0] not in TRAINED:
+            raise ValueError("only baseline and embed:NAME take train")
+        return self
+
+
+class CostSection(_Section):
+    human: Annotated[float, Field(ge=0)] = 1.0
+    error: Annotated[float, Field(ge=0)] = 5.0
+
+
+class RecommendSection(_Section):
+    error: Literal["label", "route"] = "label"
+    least_cost: bool = False
+    max_human: _Share | None = None
+    per_class: bool = False
+
+
+class Suite(_Section):
+    format: Literal[1] = 1
+    name: str | None = None
+    tickets: Annotated[TicketSection, _shorthand("source")]
+    of_cases: bool = False
+    """Whether the tickets were given as `cases`: scripted, run at one setting, and scored."""
+    workflow: str = "triage"
+    params: dict[str, Any] = {}
+    labels: dict[str, str | None] = {}
+    routes: dict[str, str] | None = None
+    out_of_scope: str | None = None
+    columns: _Names = []
+    candidates: Annotated[list[Annotated[Candidate, _shorthand("model")]], Field(min_length=1)] = [
+        Candidate(model="baseline")
+    ]
+    cheap: Annotated[Candidate, _shorthand("model")] | None = None
+    scorers: dict[str, str] | _Names = {}
+    reviewer: str | None = None
+    costs: CostSection = CostSection()
+    policy: str | None = None
+    threshold: _Threshold | None = None
+    thresholds: Annotated[list[_Threshold], Field(min_length=1)] | None = None
+    max_error: _Share | None = None
+    recommend: RecommendSection = RecommendSection()
+    gates: GateSection = GateSection()
+    delta: _Share = 0.05
+    concurrency: Annotated[int, Field(gt=0)] | None = None
+    budget: Annotated[float, Field(ge=0)] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _takes_cases(cls, settings: dict[str, Any]) -> dict[str, Any]:
+        if "cases" not in settings:
+            return settings
+        if "tickets" in settings:
+            raise ValueError("give either tickets or cases")
+        rest = {key: value for key, value in settings.items() if key != "cases"}
+        return rest | {"tickets": settings["cases"], "of_cases": True}
+
+    @field_validator("params")
+    @classmethod
+    def _leaves_the_threshold(cls, params: dict[str, Any]) -> dict[str, Any]:
+        if "threshold" in params:
+            raise ValueError("the threshold is swept, so set it beside params and not inside")
+        return params
+
+    def ungated(self) -> Self:
+        candidates = [each.model_copy(update={"gates": None}) for each in self.candidates]
+        return self.model_copy(update={"gates": GateSection(), "candidates": candidates})
+
+
+def checked_suite(settings: Mapping[str, Any], where: str) -> Suite:
+    try:
+        return Suite.model_validate(settings)
+    except ValidationError as error:
+        faults = "; ".join(_fault(fault) for fault in error.errors()[:3])
+        raise InputError(f"{where}: {faults}.") from None
+
+
+def _fault(fault: Mapping[str, Any]) -> str:
+    place = ".".join(str(part) for part in fault["loc"] if part != "[key]")
+    problem = {
+        "extra_forbidden": "no such setting",
+        "string_type": "must be text, so put it in quotes",
+    }.get(fault["type"], fault["msg"].removeprefix("Value error, "))
+    if place == "format":
+        problem = "this wfkit reads format 1; a later one needs a newer wfkit"
+    return f"{place}: {problem}" if place else problem
+
+
+def read_suite(path: Path) -> Suite:
+    """The suite in a file. Its paths are relative to that file."""
+    try:
+        settings = YAML(typ="safe", pure=True).load(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    except (YAMLError, ValueError, RecursionError) as error:
+        # The library's own message quotes the line, which may hold a key.
+        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None)
+        line = f", line {mark.line + 1}," if mark else ""
+        cause = (problem or "save it as UTF-8, and check its values").partition(" with value")[0]
+        raise InputError(f"{path.name}{line} is not valid YAML: {cause}.") from None
+    if not isinstance(settings, dict):
+        raise InputError(f'{path.name} holds no settings. A suite needs at least "tickets: FILE".')
+    key = "cases" if "cases" in settings else "tickets"
+    try:
+        suite = checked_suite({"name": path.stem} | settings, path.name)
+    except InputError as error:
+        raise InputError(re.sub(r"(?<=[:;] )tickets(?=[.:])", key, str(error))) from None
+
+    def beside(source: str) -> str:
+        return source if named_dataset(source) else str(path.parent / Path(source).expanduser())
+
+    suite.tickets.source = beside(suite.tickets.source)
+    suite.policy = suite.policy and str(path.parent / Path(suite.policy).expanduser())
+    for gates in (suite.gates, *(candidate.gates for candidate in suite.candidates)):
+        if gates and gates.policy:
+            gates.policy = str(path.parent / Path(gates.policy).expanduser())
+        if gates and (saved := gates.no_regression):
+            saved.against = str(path.parent / Path(saved.against).expanduser())
+    for candidate in filter(None, [*suite.candidates, suite.cheap]):
+        candidate.train = candidate.train and beside(candidate.train)
+        kind, _, file = str(candidate.model).partition(":")
+        if kind == "replay" and file and ((path.parent / file).exists() or not is_bundled(file)):
+            candidate.model = f"replay:{path.parent / Path(file).expanduser()}"
+    return suite

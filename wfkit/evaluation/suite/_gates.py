@@ -1,0 +1,169 @@
+"""A suite's gates: what each candidate must meet."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from wfkit._errors import InputError, counted, suggestion
+from wfkit.display._text import change_text, metric_text
+from wfkit.engine._policy import Policy
+from wfkit.engine._workflow import Workflow
+from wfkit.evaluation._evaluate import Evaluation
+from wfkit.evaluation.analysis._compare import Comparison
+from wfkit.evaluation.metrics._scoring import METRICS, OUT_OF_SCOPE_METRICS
+from wfkit.evaluation.recommend._goal import Goal
+from wfkit.evaluation.recommend._threshold_tests import error_bound
+from wfkit.evaluation.storage._result_file import load_result
+from wfkit.evaluation.suite._candidate_result import CandidateResult, Limits, Measured
+from wfkit.evaluation.suite._format import GateSection
+
+_LOWER_IS_BETTER = {
+    *("human_rate", "failure_rate", "auto_error", "misroute_rate", "loop_rate", "max_steps_rate"),
+    *("fallback_rate", "llm_calls", "llm_cost", "total_cost"),
+}
+_BUILT_IN = {*METRICS, *OUT_OF_SCOPE_METRICS, "fallback_rate"}
+_SHARES = _BUILT_IN - {"n", "llm_calls", "llm_cost", "total_cost"}
+_NOT_MEANS = ("n", "weighted_f1", "mcc")
+
+
+class Gate(NamedTuple):
+    name: str
+    judge: Callable[[Measured], tuple[bool, str]]
+    """Whether it passed, and what was seen."""
+
+
+class GateResult(NamedTuple):
+    candidate: str
+    gate: str
+    passed: bool
+    seen: str
+
+
+def verdict_rows(verdicts: Sequence[GateResult]) -> list[list[str]]:
+    rows = [["pass" if v.passed else "FAIL", v.candidate, v.gate, v.seen] for v in verdicts]
+    return [["result", "model", "gate", "seen"], *rows]
+
+
+def verdict_line(verdicts: Sequence[GateResult]) -> str:
+    failed = sum(not verdict.passed for verdict in verdicts)
+    gates = counted(len(verdicts), "gate")
+    return f"{failed} of {gates} failed." if failed else f"{len(verdicts)} of {gates} passed."
+
+
+def limits_of(wanted: GateSection) -> Limits:
+    floors, ceilings = wanted.floors, wanted.ceilings
+    return {name: (floors.get(name), ceilings.get(name)) for name in floors | ceilings}
+
+
+def gates_of(
+    wanted: GateSection, metrics: Sequence[str], goal: Goal, pinned: bool, flow: Workflow
+) -> list[Gate]:
+    """Checked, and with the saved result read, before anything is spent.
+
+    `pinned` is whether the suite names the setting to ship, by a threshold or a policy.
+    """
+    saved = wanted.no_regression
+    for name in (*wanted.floors, *wanted.ceilings, *(saved.metrics if saved else ())):
+        if name not in metrics:
+            raise InputError(f'gates: there is no metric "{name}". {suggestion(name, metrics)}')
+    for name, limit in (*wanted.floors.items(), *wanted.ceilings.items()):
+        if name in _SHARES and limit > 1:
+            raise InputError(f"gates: {name} is a share, so write {limit:g}% as {limit / 100:g}.")
+    gates = [
+        Gate(f"{name} at {word} {limit:g}", partial(_within, name, limit, sign))
+        for limits, word, sign in ((wanted.floors, "least", 1), (wanted.ceilings, "most", -1))
+        for name, limit in limits.items()
+    ]
+    if wanted.certified:
+        if goal.max_error is None:
+            raise InputError("gates: certified needs max_error, the error to certify.")
+        judge = partial(_holds, goal) if pinned or wanted.policy else _certified
+        gates.append(Gate("certified", judge))
+    if wanted.policy:
+        flow._check_declared(params := Policy.load(wanted.policy).params)
+        gates = [Gate(f"{g.name} under the policy", partial(_under, params, g)) for g in gates]
+    if saved:
+        for name in set(saved.metrics).intersection(_NOT_MEANS):
+            raise InputError(f"gates: {name} has no paired test. Give it a floor instead.")
+        for name in set(saved.metrics).difference(_BUILT_IN, wanted.floors, wanted.ceilings):
+            raise InputError(
+                f"gates: give {name} a floor if more of it is better, or else a ceiling, so that "
+                "no_regression knows which way is worse."
+            )
+        result, file = load_result(saved.against), Path(saved.against).name
+        before = result if isinstance(result, Evaluation) else result._near()
+        gates += [
+            Gate(f"{name} no worse than in {file}", partial(_no_worse, name, before))
+            for name in saved.metrics
+        ]
+    return gates
+
+
+def _under(params: Mapping[str, Any], gate: Gate, finding: Measured) -> tuple[bool, str]:
+    shown = finding.evaluation
+    judged = Evaluation(shown._scored, {**shown.params, **params}, shown._completion)
+    if judged._completion.stop:
+        raise judged._completion.stop
+    return gate.judge(replace(finding, evaluation=judged))
+
+
+def _certified(finding: Measured) -> tuple[bool, str]:
+    assert isinstance(finding, CandidateResult)  # A suite of cases is refused this gate.
+    return finding.advice.certified, finding.advice._headline
+
+
+def _holds(goal: Goal, finding: Measured) -> tuple[bool, str]:
+    """A setting that was named beforehand takes one exact test."""
+    scored, rows = finding.result._scored, finding.evaluation._rows
+    metric_table = scored.metric_table()
+    errors = metric_table.wrong if goal.error == "label" else metric_table.misrouted
+    auto, wrong = (int(flags[rows[scored.distinct]].sum()) for flags in (metric_table.auto, errors))
+    bound = error_bound(wrong, auto, goal.delta)
+    seen = (
+        f"{wrong:,} of {auto:,} wrong certifies {bound:.1%}, for a target of {goal.max_error:.1%}"
+    )
+    return bound <= (goal.max_error or 0), seen
+
+
+def _within(name: str, limit: float, sign: int, finding: Measured) -> tuple[bool, str]:
+    """A figure that is unknown passes no gate."""
+    value = finding.evaluation.metrics.get(name)
+    if value is None:
+        return False, "unknown"
+    rates = finding.result._scored.metric_table().rates
+    return sign * (value - limit) >= -1e-12, metric_text(name, value, rates)
+
+
+def _no_worse(name: str, before: Evaluation, finding: Measured) -> tuple[bool, str]:
+    now, scored = finding.evaluation, finding.result._scored
+    scoring = scored.scoring
+    try:
+        # Under today's labels and costs, so that only the workflow and the model can differ.
+        alike = before.rescore(
+            human_cost=scoring.human_cost,
+            error_cost=scoring.error_cost,
+            out_of_scope=scoring.out_of_scope,
+            labels=scored.tickets,
+        )
+    except InputError:
+        return False, "the saved result has none of these tickets"
+    comparison = Comparison({"before": alike, "now": now})
+    shared, fewer = len(comparison._places), min(len(alike._rows), len(now._rows))
+    if 2 * shared < fewer:
+        return False, f"the two results share only {shared:,} of {fewer:,} tickets"
+    if name not in comparison._common:
+        return False, "one of the two results has no such metric"
+    row, rates = comparison._paired("now", name), scored.metric_table().rates
+    values = " to ".join(metric_text(name, row[key], rates) for key in ("first", "value"))
+    if row["difference"] != row["difference"]:
+        return row["first"] != row["first"], f"from {values}"
+    floor, ceiling = finding.limits.get(name, (None, None))
+    lower_is_better = name in _LOWER_IS_BETTER or (
+        floor is None and ceiling is not None and name in scored.scores
+    )
+    worse = row["difference"] > 0 if lower_is_better else row["difference"] < 0
+    interval = " to ".join(change_text(name, row[key], rates) for key in ("low", "high"))
+    seen = f"from {values} ({interval}) on {counted(shared, 'ticket')}"
+    return not (worse and row["significant"]), seen

@@ -1,0 +1,166 @@
+"""Running a suite: each candidate on the same tickets."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import pandas as pd
+
+from wfkit._errors import InputError, ModelUnavailable, listing
+from wfkit._places import suite_path
+from wfkit.display._shown import Shown
+from wfkit.engine._context import Models
+from wfkit.evaluation._evaluate import Evaluation
+from wfkit.evaluation._result import raise_or_warn, reason
+from wfkit.evaluation._scored_runs import ScoredRuns
+from wfkit.evaluation._sweep import FIRST_STAGES, Sweep
+from wfkit.evaluation.cluster._connect import Cluster
+from wfkit.evaluation.estimate._estimate import Estimate, estimate
+from wfkit.evaluation.recommend._recommendation import OFF
+from wfkit.evaluation.report._case_rows import score_rows
+from wfkit.evaluation.runner._grid import THRESHOLDS, Grid
+from wfkit.evaluation.runner._worker_pool import Stop
+from wfkit.evaluation.suite._candidate_result import (
+    CandidateResult,
+    Measured,
+    comparison,
+    shared_notes,
+)
+from wfkit.evaluation.suite._format import read_suite
+from wfkit.evaluation.suite._gates import GateResult, verdict_line
+from wfkit.evaluation.suite._plan import PlannedCandidate, SuitePlan, plan_suite
+
+
+@dataclass(frozen=True, repr=False)
+class SuiteResult(Shown):
+    """The result of `run_suite`: `.passed`, `.gates`, and each model's `.evaluations`."""
+
+    _plan: SuitePlan
+    _findings: list[Measured]
+    _verdicts: list[GateResult]
+    """A run that stopped early is not judged."""
+    _stop: Stop | None = None
+    """What ended the run early. The findings are those made until then."""
+
+    @property
+    def passed(self) -> bool:
+        """Whether it ran to its end and met every gate."""
+        return not self._stop and all(verdict.passed for verdict in self._verdicts)
+
+    @property
+    def gates(self) -> pd.DataFrame:
+        """A row for each model and gate, with what was seen."""
+        return pd.DataFrame(self._verdicts, columns=list(GateResult._fields))
+
+    @property
+    def evaluations(self) -> dict[str, Evaluation]:
+        """By the model's name."""
+        return {found.name: found.evaluation for found in self._findings}
+
+    @property
+    def notes(self) -> list[str]:
+        """What to know about the tickets and the assumed costs. Evaluations have their own."""
+        notes = list(self._plan.notes)
+        if self._stop:
+            missing = [later.name for later in self._plan.entrants[len(self._findings) :]]
+            lost = f" There are no figures for {listing(missing)}." if missing else ""
+            notes.insert(0, f"Stopped early. {reason(self._stop)}{lost}")
+        return shared_notes(notes, self._swept) if self._swept else notes
+
+    @property
+    def _swept(self) -> list[CandidateResult]:
+        return [found for found in self._findings if isinstance(found, CandidateResult)]
+
+    @property
+    def _title(self) -> str:
+        return self._plan.title
+
+    def _summary(self) -> list[list[str]]:
+        return comparison(self._swept) if self._swept else score_rows(self._findings)
+
+    def _footnotes(self) -> list[str]:
+        failed = [
+            f"{v.candidate} failed {v.gate}: {v.seen}." for v in self._verdicts if not v.passed
+        ]
+        return [*[verdict_line(self._verdicts)] * bool(self._verdicts), *failed, *self.notes]
+
+
+def run_suite(
+    suite: str | os.PathLike[str], llm: Models = None, *, cluster: Cluster = None
+) -> SuiteResult:
+    """Run a suite's file, or the bundled suite of this name, and judge its gates.
+
+    `llm` replaces its candidates, and is held to the suite's own gates. `cluster` is a Dask
+    client, or a scheduler's address.
+    """
+    path = suite_path(suite)
+    result = run_plan(plan_suite(read_suite(path), path.parent, llm), cluster)
+    raise_or_warn(result._stop, result)
+    return result
+
+
+def estimate_suite(plan: SuitePlan) -> list[tuple[str, Estimate]]:
+    grid: dict[str, Sequence[float]] = {"threshold": plan.suite.thresholds or THRESHOLDS}
+    if plan.goal.cascade and "cheap_threshold" in plan.flow.params:
+        grid["cheap_threshold"] = [*FIRST_STAGES, OFF]
+    estimated = partial(
+        estimate,
+        params=plan.params,
+        grid=grid if plan.sweeps else None,
+        columns=plan.columns,
+    )
+    return [(e.name, estimated(plan.flow, plan.tickets, e.llm)) for e in plan.entrants]
+
+
+def run_plan(plan: SuitePlan, cluster: Cluster = None) -> SuiteResult:
+    """A stop is raised if a rerun will not mend it, or if there is nothing to show."""
+    findings: list[Measured] = []
+    stop: Stop | None = None
+    for entrant in plan.entrants:
+        spent = sum(f.result.spent or 0 for f in findings if not f.result.simulated)
+        budget = plan.suite.budget and max(plan.suite.budget - spent, 0)
+        try:
+            finding, stop = _run_candidate(plan, entrant, budget, cluster)
+            findings.append(finding)
+        except (ModelUnavailable, KeyboardInterrupt) as at_once:
+            stop = at_once
+        if stop and not (findings and (isinstance(stop, KeyboardInterrupt) or stop._resumable)):
+            raise stop
+        if stop:
+            return SuiteResult(plan, findings, [], stop)
+    verdicts = [
+        GateResult(finding.heading, gate.name, *gate.judge(finding))
+        for entrant, finding in zip(plan.entrants, findings, strict=True)
+        for gate in entrant.gates
+    ]
+    return SuiteResult(plan, findings, verdicts)
+
+
+def _run_candidate(
+    plan: SuitePlan, entrant: PlannedCandidate, budget: float | None, cluster: Cluster
+) -> tuple[Measured, Stop | None]:
+    suite = plan.suite
+    scored = ScoredRuns.of(
+        plan.flow,
+        plan.tickets,
+        entrant.llm,
+        concurrency=suite.concurrency,
+        budget=budget,
+        scorers=plan.scorers,
+        cluster=cluster,
+        **plan.options,
+    )
+    if not plan.sweeps:
+        evaluation = Evaluation(scored, plan.flow._with_defaults(plan.params))
+        metrics, stop = evaluation.metrics, evaluation._completion.stop
+        # A model so poor that no case completes is for the gates to judge.
+        if metrics["failure_rate"] == 1 and not (stop or (entrant.gates and metrics["llm_calls"])):
+            raise InputError(f"No case completed. {evaluation._outcomes[0].error}")
+        return Measured(entrant.name, evaluation, entrant.limits), stop
+    swept = Sweep(scored, Grid({"threshold": suite.thresholds or THRESHOLDS}), plan.params)
+    evaluation = swept._near(threshold=plan.params["threshold"])
+    if not swept.partial and (swept.table["failure_rate"] == 1).all():
+        raise InputError(f"No ticket completed. {evaluation._outcomes[0].error}")
+    advice, stop = swept._advice(plan.goal, stop=evaluation._completion.stop)
+    return CandidateResult(entrant.name, evaluation, entrant.limits, swept, advice), stop

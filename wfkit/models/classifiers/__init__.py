@@ -1,0 +1,1 @@
+"""Local models that pick a label and write no text."""

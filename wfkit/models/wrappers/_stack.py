@@ -1,0 +1,104 @@
+"""The wrappers around a model, and their order."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+
+from wfkit._errors import InputError
+from wfkit._places import cache_folder
+from wfkit.models._prices import Price, Priced, token_price
+from wfkit.models._protocol import Model
+from wfkit.models.wrappers._breaker import Breaker
+from wfkit.models.wrappers._fallback import WithFallback
+from wfkit.models.wrappers._json_actions import JsonActions
+from wfkit.models.wrappers._shorten import Shortened
+from wfkit.models.wrappers._single_flight import SingleFlight
+from wfkit.models.wrappers._voting import Voting
+
+
+@dataclass
+class WrapperOptions:
+    """The options that any model takes. docs/budget.md and docs/faults.md describe them."""
+
+    retries: int = 2
+    breaker_failures: int = 10
+    breaker_seconds: float = 30
+    fallback: Model | None = None
+    requests_per_minute: float | None = None
+    tokens_per_minute: float | None = None
+    daily_cap: int | Mapping[str, int] | None = None
+    max_chars: int = 100_000
+    price: Sequence[float] | None = None
+    currency: str | None = None
+    votes: int = 1
+    actions: str = "native"
+
+    def around(
+        self,
+        model: Model,
+        cache: Path | None,
+        *,
+        remote: bool,
+        listed_price: Callable[[], Price | None] = lambda: None,
+        batched: Callable[[Model], Model] | None = None,
+    ) -> Model:
+        """From the inside out. A model that is not `remote` has no faults to guard against."""
+        price, currency = self._price(listed_price)
+        # Each retry takes its turn, but counts once against the cap and the breaker.
+        if self.requests_per_minute is not None or self.tokens_per_minute is not None:
+            from wfkit.models.wrappers._rate_limit import RateLimited
+
+            model = RateLimited(model, self.requests_per_minute, self.tokens_per_minute)
+        if remote:
+            from wfkit.models.wrappers._retry import Retried
+
+            model = Retried(model, self.retries)
+        if self.daily_cap is not None:
+            from wfkit.models.wrappers._daily_cap import DailyCapped
+
+            model = DailyCapped(model, self.daily_cap, cache or cache_folder("replies"))
+        if remote:
+            model = Breaker(model, self.breaker_failures, self.breaker_seconds)
+        # A hit is free, so it passes none of those.
+        if cache:
+            from wfkit.models.cache._cached import Cached
+            from wfkit.models.cache._replies import ReplyCache
+
+            model = Cached(model, ReplyCache(cache))
+        if remote or cache:
+            model = SingleFlight(model, around_cache=bool(cache))
+        if batched:
+            model = batched(model)
+        if price:
+            model = Priced(model, price, currency)
+        if cache:
+            from wfkit.models.cache._usage import SavingsCounted
+
+            model = SavingsCounted(model, cache)
+        if remote:
+            model = Shortened(model, self.max_chars)
+        if self.actions == "json":
+            model = JsonActions(model)
+        elif self.actions != "native":
+            raise InputError(f'actions is "native" or "json", not {self.actions!r:.40}.')
+        if self.fallback:
+            model = WithFallback(model, self.fallback)
+        return model if self.votes == 1 else Voting(model, self.votes)
+
+    def _price(self, listed: Callable[[], Price | None]) -> tuple[Price | None, str | None]:
+        currency = self.currency
+        if currency is not None:
+            if not (isinstance(currency, str) and len(currency) == 3 and currency.isalpha()):
+                raise InputError(
+                    f'currency is a code such as "CNY" or "EUR", not {currency!r:.20}.'
+                )
+            currency = currency.upper()
+        if self.price is not None:
+            return token_price(self.price), currency
+        if currency not in (None, "USD"):
+            raise InputError(f"Listed prices are in USD. For {currency}, give a price as well.")
+        return listed(), "USD"
+
+
+OPTIONS = tuple(field.name for field in fields(WrapperOptions))
+REMOTE_OPTIONS = {"retries", "breaker_failures", "breaker_seconds", "max_chars"}

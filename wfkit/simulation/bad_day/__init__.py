@@ -1,0 +1,1 @@
+"""A workflow under scripted faults, on a virtual clock."""

@@ -1,0 +1,1 @@
+"""The review queue: arrivals, shifts, waiting times and staffing."""

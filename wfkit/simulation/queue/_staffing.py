@@ -1,0 +1,233 @@
+"""Threshold against head count, and the cheapest pair that meets both targets."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from itertools import islice, product
+from math import floor, inf
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from wfkit._errors import InputError, LimitReached, counted
+from wfkit._progress import progress
+from wfkit.display._quantities import cell_text, figure_text
+from wfkit.evaluation._evaluate import Evaluation
+from wfkit.evaluation._sweep import Sweep
+from wfkit.evaluation.recommend._recommendation import Recommendation
+from wfkit.evaluation.runner._param_region import is_number
+from wfkit.simulation._simulated import Simulated, records
+from wfkit.simulation._source import caveats, unpaid
+from wfkit.simulation.queue._queue import ReviewQueue
+from wfkit.simulation.queue._result import Simulation
+from wfkit.simulation.queue._settings import QueueSettings
+from wfkit.simulation.queue._shifts import Rota, Shifts
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_USUAL_THRESHOLDS, _USUAL_HEADS, _USUAL_REPLICATIONS = 9, 7, 10
+_MOST_PAIRS = 2000
+
+
+class Staffing(Simulated):
+    """`.table` has a row for each threshold and head count, and `.best` is the pair to take.
+
+    `.best` is that pair's whole simulation, or None if no pair meets both targets. `.threshold`
+    and `.reviewers` name it, and `.certified` says whether its error target is certified.
+    """
+
+    def __init__(
+        self,
+        sweep: Sweep,
+        setting: QueueSettings,
+        reviewers: Iterable[int] | None,
+        shifts: Shifts,
+        thresholds: Iterable[float] | None,
+        max_error: float,
+    ) -> None:
+        self._name, self._max_error = sweep._gate(None), max_error
+        with unpaid(sweep):
+            advice = sweep.recommend(max_error)
+            at = {
+                value: sweep._near(**{**advice.params, self._name: value})
+                for value in self._thresholds(sweep, advice, thresholds)
+            }
+            unfinished = any(each._completion != sweep._completion for each in at.values())
+            if unfinished or advice.partial != sweep.partial:
+                raise LimitReached("A run needed a new reply.")
+        safe = {value: self._is_safe(value, each, advice) for value, each in at.items()}
+        pick_heads = reviewers is None
+        if reviewers is None:
+            first = next((at[value] for value in at if safe[value]), at[max(at)])
+            reviewers = _heads_around(ReviewQueue(first, setting, Rota(1, shifts)).load)
+        teams = [(Rota(heads, shifts), heads) for heads in islice(reviewers, _MOST_PAIRS + 1)]
+        rotas = {int(heads): rota for rota, heads in teams}
+        if not 0 < len(at) * len(rotas) <= _MOST_PAIRS:
+            raise InputError(
+                f"A map takes from 1 to {_MOST_PAIRS:,} pairs. With {counted(len(at), 'threshold')}"
+                f", that is from 1 to {_MOST_PAIRS // len(at):,} head counts in reviewers."
+            )
+        self._pairs: dict[tuple[float, int], Simulation] = {}
+        while rotas:
+            self._add(at, setting, rotas)
+            self.table = pd.DataFrame(self._row(*key, safe[key[0]]) for key in self._pairs)
+            self._choose(advice)
+            rotas = {heads: Rota(heads, shifts) for heads in self._skipped()} if pick_heads else {}
+        sample = self.best or next(iter(self._pairs.values()))
+        self._caption = f"{sweep._scored.subject}: {setting.arrivals}, {_on(shifts)}."
+        self.notes = [self._error_note(advice), *sample._assumptions(), *caveats(sweep)]
+
+    def _add(
+        self, at: dict[float, Evaluation], setting: QueueSettings, rotas: dict[int, Rota]
+    ) -> None:
+        with progress(len(at) * len(rotas), "pair") as bar:
+            for (value, evaluation), (heads, rota) in product(at.items(), rotas.items()):
+                self._pairs[value, heads] = Simulation(
+                    evaluation, setting, rota, _USUAL_REPLICATIONS
+                )
+                bar.update()
+        self._pairs = dict(sorted(self._pairs.items()))
+
+    def _skipped(self) -> list[int]:
+        """A head count halfway between the best and the next below it, which may be enough too."""
+        best = self.reviewers or 0
+        below = max((heads for _, heads in self._pairs if heads < best), default=0)
+        return [(below + best) // 2] * (best - below > 1)
+
+    def _thresholds(
+        self, sweep: Sweep, advice: Recommendation, given: Iterable[float] | None
+    ) -> list[float]:
+        if given is not None:
+            values = list(
+                islice(given if isinstance(given, Iterable) else [given], _MOST_PAIRS + 1)
+            )
+            if not values or not all(map(is_number, values)):
+                raise InputError(f"thresholds lists one or more numbers, not {given!r:.60}.")
+            if len(values) > _MOST_PAIRS:
+                raise InputError(f"A map takes {_MOST_PAIRS:,} thresholds at most.")
+            # 0.7000000000000001 must not turn a confidence of 0.7 away. The advice is exact.
+            exact = (advice.threshold, advice.uncertified_threshold)
+            return sorted({v if v in exact else round(v, 12) for v in map(float, values)})
+        if self._name not in sweep._grid.numeric:
+            raise InputError(
+                f'The sweep does not vary "{self._name}". Simulate one setting, with sweep.at().'
+            )
+        # Thresholds at even steps of the share automated, wherever the confidences lie.
+        rates = sweep.table.groupby(self._name)["auto_rate"].mean()
+        steps = np.linspace(rates.min(), rates.max(), _USUAL_THRESHOLDS)
+        picks: set[Any] = {(rates - step).abs().idxmin() for step in steps}
+        picks |= {advice.threshold, advice.uncertified_threshold}
+        return sorted(map(float, picks - {None}))
+
+    def _is_safe(self, value: float, evaluation: Evaluation, advice: Recommendation) -> bool:
+        if advice.threshold is not None and value <= advice.threshold:
+            return bool(value == advice.threshold)
+        return bool((evaluation.metrics["auto_error"] or 0) <= self._max_error)
+
+    def _row(self, value: float, heads: int, safe: bool) -> dict[str, Any]:
+        pair = self._pairs[value, heads]
+        figures = {name: pair._evaluation.metrics[name] for name in ("auto_rate", "auto_error")}
+        figures |= pair.metrics | {"missed_rate_bound": pair._worst_missed}
+        return {
+            self._name: value,
+            "reviewers": heads,
+            "meets_error_target": safe,
+            "meets_service_target": pair.meets_service_target,
+            "overloaded": pair.overloaded,
+            "load": pair.load,
+        } | {name: np.nan if figure is None else figure for name, figure in figures.items()}
+
+    def _choose(self, advice: Recommendation) -> None:
+        table = self.table
+        known = table["total_cost"].notna().all()
+        self._costs = table["total_cost"] if known else table["staff_cost"] + table["error_cost"]
+        costs = self._costs[table["meets_error_target"] & table["meets_service_target"]]
+        self.best: Simulation | None = None
+        self.threshold: float | None = None
+        self.reviewers: int | None = None
+        self._best_row = int(costs.index[int(costs.argmin())]) if len(costs) else None
+        if self._best_row is not None:
+            (self.threshold, self.reviewers), self.best = list(self._pairs.items())[self._best_row]
+        self.certified = advice.certified and self.threshold == advice.threshold
+        self._standing = " (uncertified)"
+        if advice.certified:
+            self._standing = f" (above the certified {advice.threshold:.4g})" * (not self.certified)
+        if self.best and not self.best._evaluation.metrics["auto_rate"]:
+            self._standing = " (which automates nothing)"
+
+    def at(self, threshold: float, reviewers: int) -> Simulation:
+        """The whole simulation of one pair in the table."""
+        for value in (threshold, round(threshold, 12) if is_number(threshold) else threshold):
+            if (value, reviewers) in self._pairs:
+                return self._pairs[value, reviewers]
+        raise InputError(f"The map has no pair {threshold!r}, {reviewers!r}. See .table.")
+
+    def plot(self) -> Figure:
+        """The map: each pair's cost, or why it will not do."""
+        from wfkit.display.plots._staffing import staffing_plot
+
+        caption = f"{self._caption} {self.notes[1]}"
+        return staffing_plot(self._cells, self._name, self._best_row, self.headline, caption)
+
+    @property
+    def _cells(self) -> pd.DataFrame:
+        too_high = self.table["auto_error"] > self._max_error
+        return self.table.assign(cost=self._costs, error_too_high=too_high)
+
+    @property
+    def _finding(self) -> str:
+        if self.best is not None:
+            return (
+                f"{self._name.capitalize()} {self.threshold:.4g}{self._standing} with "
+                f"{counted(self.reviewers or 0, 'reviewer')} meets both targets at least cost."
+            )
+        if not self.table["meets_error_target"].any():
+            return "No threshold here meets the error target."
+        return "No pair meets both targets: try more reviewers, longer shifts or looser targets."
+
+    def _error_note(self, advice: Recommendation) -> str:
+        target = f"The error target: at most {100 * self._max_error:g}% of automated tickets wrong."
+        if not advice.certified:
+            return f"{target} No threshold is certified for it, so the observed error is used."
+        return (
+            f"{target} {self._name.capitalize()} {advice.threshold:.4g} is certified. A lower one "
+            "does not count, and a higher one counts by its observed error."
+        )
+
+    def _summary(self) -> list[list[str]]:
+        heads = sorted(set(self.table["reviewers"]))[:12]
+        rows = [[self._name, "auto", "auto error", *(counted(n, "reviewer") for n in heads)]]
+        shown = self._cells[self.table["reviewers"].isin(heads)]
+        for value, pairs in list(shown.groupby(self._name))[:40]:
+            rates = [figure_text(name, pairs[name].iloc[0]) for name in ("auto_rate", "auto_error")]
+            cells = [
+                "* " * (number == self._best_row) + cell_text(pair)
+                for number, pair in pairs.to_dict("index").items()
+            ]
+            rows.append([f"{value:.4g}", *rates, *cells])
+        return rows
+
+    def _as_json(self) -> dict[str, Any]:
+        best = {"threshold": self.threshold, "reviewers": self.reviewers}
+        return {
+            "best": self.best and best | {"certified": self.certified} | self.best._as_json(),
+            "pairs": records(self.table),
+        }
+
+
+def _heads_around(needed: float) -> list[int]:
+    """From just too few for the work to enough for most peaks."""
+    if needed == inf:
+        raise InputError("No shift falls on the days of the timestamps, so no team is enough.")
+    fewest = max(floor(min(needed, 1000)), 1)
+    heads = np.geomspace(fewest, max(3 * fewest, fewest + _USUAL_HEADS - 1), _USUAL_HEADS).round()
+    return [max(int(count), fewest + step) for step, count in enumerate(heads)]
+
+
+def _on(shifts: Shifts) -> str:
+    if shifts is None:
+        return "reviewers round the clock"
+    names = [shifts] if isinstance(shifts, str) else list(shifts)
+    return f"reviewers on {'each of ' * (len(names) > 1)}{' and '.join(names)}"

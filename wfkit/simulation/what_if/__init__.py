@@ -1,0 +1,1 @@
+"""Whether a threshold still holds when the model or the tickets change."""

@@ -1,0 +1,148 @@
+"""CSV and TSV.
+
+The `csv` module defines how a file is read. Arrow is five times as fast, but lets a broken quote
+swallow rows, so its reading stands only where the quotes are all in order.
+"""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow
+import pyarrow.csv
+
+from wfkit._errors import InputError
+from wfkit.tickets._remarks import Remarks
+from wfkit.tickets._usual import header_score
+from wfkit.tickets.formats._layout import HEAD_ROWS, find_header, lay_out
+from wfkit.tickets.formats._rows import Row, Rows, filled_cells
+
+_SEPARATORS = ",;\t|"
+_SAMPLE = 2**18
+_LONGEST_CELL = 2**31 - 1
+_BLOCK = 2**21
+# An apostrophe that an export put before a cell to keep a spreadsheet from running it.
+_GUARD = r"^'('*[=+\-@\t\r])"
+
+
+def read_delimited(
+    text: str, utf8: bytes, remarks: Remarks, wanted: Collection[str]
+) -> pd.DataFrame:
+    """`utf8` is the same text, encoded."""
+    csv.field_size_limit(_LONGEST_CELL)
+    start = io.StringIO(text[:_SAMPLE], newline="").readlines()
+    heads = {separator: _head(start, separator) for separator in _SEPARATORS}
+    separator = max(heads, key=lambda candidate: _fit(heads[candidate], wanted))
+    head = heads[separator] or [[""]]
+    names = head[find_header(head, wanted)]
+    spaced = len(names) > 1 and all(name.startswith(" ") for name in names[1:] if name)
+    with ThreadPoolExecutor(1) as beside:
+        in_order = beside.submit(_quotes_in_order, utf8, separator)
+        rows = None if spaced or len(names) < 2 else _by_arrow(utf8, separator, len(names))
+    if rows is None or not in_order.result():
+        rows = _by_csv(text, remarks.source, len(names), separator, spaced)
+    if separator == "\t" and '"' in text and len(rows.cells) < text.count("\n"):
+        rows = _unquoted(text, len(names)) or rows
+    table = lay_out(rows, remarks, wanted, separator)
+    for name in table.columns:
+        if table[name].str.startswith("'").any():
+            table[name] = table[name].str.replace(_GUARD, r"\1", regex=True)
+    return table
+
+
+def _reader(text: str, separator: str, **dialect: Any) -> Any:
+    return csv.reader(io.StringIO(text, newline=""), delimiter=separator, **dialect)
+
+
+def _head(lines: list[str], separator: str) -> list[list[str]]:
+    rows: list[list[str]] = []
+    with suppress(csv.Error):
+        rows += islice(filter(filled_cells, csv.reader(lines, delimiter=separator)), HEAD_ROWS)
+    return rows
+
+
+def _fit(head: list[list[str]], wanted: Collection[str]) -> tuple[int, int, int]:
+    """How many known names a separator shows, how many rows it splits alike, and into what."""
+    split = [row for row in head if len(row) > 1]
+    widths = Counter(map(len, split))
+    count, width = max(((count, width) for width, count in widths.items()), default=(0, 0))
+    return max((header_score(row, wanted) for row in split), default=0), count, width
+
+
+def _by_csv(text: str, source: str, width: int, separator: str, spaced: bool) -> Rows:
+    rows: list[Row] = []
+    try:
+        rows += map(tuple, _reader(text, separator, strict=True, skipinitialspace=spaced))
+    except csv.Error:
+        if separator == "\t" and (unquoted := _unquoted(text, width)):
+            return unquoted
+        raise InputError(
+            f"{source}, row {len(rows) + 1}, has a quote that is not closed, or text after a "
+            'closing quote. Inside a quoted cell, write a quote as "".'
+        ) from None
+    return Rows.of(rows, width)
+
+
+def _by_arrow(utf8: bytes, separator: str, width: int) -> Rows | None:
+    uneven: dict[int, Row] = {}
+
+    def set_aside(row: Any) -> str:
+        uneven[row.number] = tuple(next(_reader(row.text, separator), ()))
+        return "skip"
+
+    names = list(map(str, range(width)))
+    try:
+        table = pyarrow.csv.read_csv(
+            pyarrow.BufferReader(utf8),
+            # On threads it could not number the rows.
+            pyarrow.csv.ReadOptions(use_threads=False, block_size=_BLOCK, column_names=names),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=set_aside,
+            ),
+            pyarrow.csv.ConvertOptions(
+                check_utf8=False, column_types=dict.fromkeys(names, pyarrow.large_string())
+            ),
+        )
+    except pyarrow.ArrowInvalid:  # A row is longer than a block.
+        return None
+    numbers = pd.RangeIndex(1, len(table) + len(uneven) + 1).drop(list(uneven))
+    cells = table.to_pandas().set_axis(numbers).set_axis(range(width), axis=1)
+    if uneven:
+        aside = Rows.of(list(uneven.values()), width).cells.set_axis(list(uneven))
+        cells = pd.concat([cells, aside]).sort_index()
+    return Rows(cells, uneven)
+
+
+def _quotes_in_order(utf8: bytes, separator: str) -> bool:
+    """Whether each quote opens a cell, closes one, or is half of a doubled one inside."""
+    data = np.frombuffer(utf8, np.uint8)[3 * utf8.startswith(b"\xef\xbb\xbf") :]
+    pieces = range(0, len(data), _SAMPLE)
+    quotes = np.concatenate(
+        [at + np.flatnonzero(data[at : at + _SAMPLE] == ord('"')) for at in pieces]
+    )
+    neighbours = np.concatenate([quotes[::2] - 1, quotes[1::2] + 1])
+    neighbours = neighbours[(neighbours >= 0) & (neighbours < len(data))]
+    allowed = list(f'{separator}"\r\n'.encode())
+    return len(quotes) % 2 == 0 and bool(np.isin(data[neighbours], allowed).all())
+
+
+def _unquoted(text: str, width: int) -> Rows | None:
+    """Databases and scripts write TSV in which a quote is just a character, and a line a row.
+
+    A line break in a quoted cell would give a line with too few tabs.
+    """
+    lines = re.split("\r\n|\r|\n", text)
+    if all(line.count("\t") == width - 1 or not line for line in lines[1:]):
+        return Rows.of([tuple(line.split("\t")) for line in lines], width)
+    return None
