@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 
 from wfkit._errors import InputError, check_number, suggestion
 from wfkit.display._text import metric_rows
-from wfkit.engine._context import Models
 from wfkit.engine._run import Run
 from wfkit.engine._thresholds import threshold_for
 from wfkit.engine._workflow import Workflow
+from wfkit.engine.runtime._environment import Models
 from wfkit.evaluation._result import Result
 from wfkit.evaluation._scored_runs import ScoredRuns
 from wfkit.evaluation.analysis import _classes, _nodes

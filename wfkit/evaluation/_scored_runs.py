@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from wfkit._errors import InputError
-from wfkit.engine._context import Models
 from wfkit.engine._policy import FirstRequest, first_requests, steady_parts
 from wfkit.engine._workflow import Workflow
+from wfkit.engine.runtime._environment import Models
 from wfkit.evaluation.cluster._connect import Cluster
 from wfkit.evaluation.metrics._scoring import Score, Scorer, Scoring
 from wfkit.evaluation.metrics._table import MetricTable
@@ -127,7 +127,7 @@ class ScoredRuns:
     def requests(self, outcomes: Iterable[Outcome]) -> Iterator[dict[str, FirstRequest]]:
         """For each run, what each of its nodes first asked a model."""
         texts = self.tickets["text"].tolist()
-        return (first_requests(o.run._entries, texts[o.row]) for o in outcomes)
+        return (first_requests(o.run.events, texts[o.row]) for o in outcomes)
 
     def steady_parts(self, outcomes: Sequence[Outcome]) -> dict[str, dict[str, Any]]:
         """It opens every trace, so a sweep's recommendations share it."""

@@ -12,9 +12,9 @@ import pandas as pd
 
 from wfkit._errors import InputError, listing, suggestion
 from wfkit.display._text import grid_rows
-from wfkit.engine._context import Models
 from wfkit.engine._state import same
 from wfkit.engine._workflow import Workflow
+from wfkit.engine.runtime._environment import Models
 from wfkit.evaluation._evaluate import Evaluation
 from wfkit.evaluation._result import Result, raise_or_warn
 from wfkit.evaluation._scored_runs import ScoredRuns

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from wfkit._errors import ModelError, counted, printable
 from wfkit._progress import progress
 from wfkit.display._text import money, text_table
-from wfkit.engine._context import Models, by_role
 from wfkit.engine._workflow import Workflow
+from wfkit.engine.runtime._environment import Models, by_role
 from wfkit.engine.runtime._journal import Journal
 from wfkit.evaluation.estimate._dry_run_model import (
     GARBLES,

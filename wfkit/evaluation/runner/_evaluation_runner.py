@@ -11,8 +11,8 @@ import pandas as pd
 from wfkit._errors import InputError, LimitReached, ModelUnavailable, check_number
 from wfkit._progress import progress
 from wfkit.display._text import money
-from wfkit.engine._context import Models, by_role
 from wfkit.engine._workflow import Workflow
+from wfkit.engine.runtime._environment import Models, by_role
 from wfkit.evaluation.cluster._connect import Cluster, checked_cluster, connected
 from wfkit.evaluation.runner._budget import Meter, Metered
 from wfkit.evaluation.runner._case_script import CaseScript, script_of

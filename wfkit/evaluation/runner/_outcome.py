@@ -3,18 +3,17 @@
 from collections.abc import Mapping
 from dataclasses import fields
 from math import nan
-from operator import attrgetter
 from typing import Any, NamedTuple
 
-from wfkit.engine._run import Run, unread
+from wfkit.engine._run import Run
+from wfkit.engine._trace import Event
 from wfkit.evaluation.runner._param_region import ParamRegion, is_number, region_of
 from wfkit.evaluation.storage._trace_store import TraceStore
 
 Inspected = Mapping[str, tuple[object, Any]]
 """By name, each scorer that looked at the run's world, and what it gave."""
 
-_RUN_FIELDS = [field.name.replace("events", "_entries") for field in fields(Run)]
-_EVENTS, _run_fields = _RUN_FIELDS.index("_entries"), attrgetter(*_RUN_FIELDS)
+_RUN_FIELDS = [field.name for field in fields(Run)]
 
 
 class Outcome(NamedTuple):
@@ -55,14 +54,15 @@ class Outcome(NamedTuple):
         if isinstance(self.source, Run):
             return self.source
         assert self.source
-        return unread(Run(*self.source.get(self.place)))
+        stored = self.source.get(self.place)
+        stored["events"] = tuple(map(Event._make, stored["events"]))
+        return Run(**stored)
 
-    def shelved(self, shelf: TraceStore) -> "Outcome":
-        """With its run on the shelf. It has no `source` until a ledger takes it."""
-        values = list(_run_fields(self.source))
-        if type(values[_EVENTS]) is tuple:  # They have been read, and named tuples are not packed.
-            values[_EVENTS] = list(map(tuple, values[_EVENTS]))
-        return tuple.__new__(Outcome, (None, shelf.put(values), *self[2:]))
+    def shelved(self, traces: TraceStore) -> "Outcome":
+        """With its run moved to the store. It has no `source` until an `OutcomeTable` takes it."""
+        stored = {name: getattr(self.source, name) for name in _RUN_FIELDS}
+        stored["events"] = list(map(tuple, stored["events"]))  # The store packs only plain types.
+        return self._replace(source=None, place=traces.put(stored))
 
 
 def read_outcome(row: int, run: Run, inspected: Inspected | None = None) -> Outcome:
@@ -74,7 +74,7 @@ def read_outcome(row: int, run: Run, inspected: Inspected | None = None) -> Outc
     opinion: dict[str, Any] = {}
     last: dict[str, Any] = {}
     edges, gates, scores, pins = [], [], [], {}
-    for kind, node, _, data in run._entries:
+    for kind, node, _, data in run.events:
         if kind == "write":
             key = data["key"]
             if key in ("label", "confidence", "route"):

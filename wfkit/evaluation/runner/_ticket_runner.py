@@ -1,8 +1,10 @@
 """Running tickets and putting each away as it ends. A cluster's workers do just this too."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import fields
 from functools import partial
 from itertools import starmap
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from wfkit._errors import BadSetUp, ModelUnavailable
@@ -15,20 +17,23 @@ from wfkit.evaluation.runner._ticket_runs import GridLines, RunConfig, Span, Tic
 from wfkit.evaluation.runner._worker_pool import WorkerPool
 from wfkit.evaluation.storage._trace_store import TraceStore
 from wfkit.models._deferred import Deferred
-from wfkit.models._protocol import Origin, Reply, Request, TicketRef, new_reply, reply_values
+from wfkit.models._protocol import Origin, Reply, Request, TicketRef
 from wfkit.models._recording import RecordedCall
 
 _TRIES_TO_USE_A_REPLY = 5
+_REPLY_FIELDS = [field.name for field in fields(Reply)]
+_reply_values = attrgetter(*_REPLY_FIELDS)
 _Result = tuple[bool, Any]
 """Whether it is a reply, and then its fields, which pack quickly. Else the thing itself."""
 
 
 def _flat(result: Any) -> _Result:
-    return (True, reply_values(result)) if type(result) is Reply else (False, result)
+    return (True, _reply_values(result)) if type(result) is Reply else (False, result)
 
 
 def _whole(result: _Result) -> Any:
-    return new_reply(*result[1]) if result[0] else result[1]
+    is_reply, value = result
+    return Reply(**dict(zip(_REPLY_FIELDS, value, strict=True))) if is_reply else value
 
 
 class TicketJournal(NamedTuple):

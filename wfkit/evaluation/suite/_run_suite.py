@@ -10,7 +10,7 @@ import pandas as pd
 from wfkit._errors import InputError, ModelUnavailable, listing
 from wfkit._places import suite_path
 from wfkit.display._shown import Shown
-from wfkit.engine._context import Models
+from wfkit.engine.runtime._environment import Models
 from wfkit.evaluation._evaluate import Evaluation
 from wfkit.evaluation._result import raise_or_warn, reason
 from wfkit.evaluation._scored_runs import ScoredRuns
