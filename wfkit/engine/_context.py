@@ -19,7 +19,7 @@ from wfkit.engine.runtime._environment import Models, Question, by_role
 from wfkit.engine.runtime._journal import Journal, key_of
 from wfkit.engine.tools._calls import call_tool
 from wfkit.engine.tools._tool import Tool
-from wfkit.models._protocol import LabelChoice, Origin, Reply, new_request
+from wfkit.models._protocol import LabelChoice, Origin, Reply, Request
 from wfkit.models._tokens import prompt_text
 
 __all__ = ["Context", "Models", "Question", "by_role", "request_key", "run_in"]
@@ -268,7 +268,7 @@ class Context:
         if lane.deadline is not None:
             lane.keep_deadline(asked)
         repeat = asked.slot[1]
-        request = new_request(
+        request = Request(
             messages, schema, repeat, choice, world.ticket, origin, world.clock, tools=tools
         )
         send = partial(model.complete, request)

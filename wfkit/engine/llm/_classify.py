@@ -10,7 +10,6 @@ from typing import Any
 from wfkit._errors import InputError
 from wfkit.engine._trace import Trace, new
 from wfkit.engine.llm._parse import BadReply, logprob_confidence, verdict_in
-from wfkit.models._frozen import quickly
 from wfkit.models._protocol import LabelChoice, Reply
 
 _Ask = Callable[[str | None, list[dict[str, Any]], Mapping[str, Any], LabelChoice], Reply]
@@ -33,9 +32,6 @@ class Guess:
     reason: str = ""
     fallback: str | None = None
     """The name of the fallback model, if the opinion is its own."""
-
-
-_new_guess = quickly(Guess)
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,4 +124,4 @@ def _read(reply: Reply, labels: Mapping[str, str], trace: Trace) -> Guess:
         stated, confidence = confidence, logprob_confidence(reply.logprobs, label, labels)
         data |= {"confidence": confidence, "rescaled": False, "stated": stated}
     trace.put("parse", data)
-    return _new_guess(label, confidence, reason, reply.fallback)
+    return Guess(label, confidence, reason, reply.fallback)
