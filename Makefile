@@ -21,7 +21,7 @@ test-slow: $(VENV)/.with-test
 
 # The tests on real local models, which `make test` skips until this has fetched what they need.
 test-local: $(VENV)/.with-test $(VENV)/.with-local llama-model
-	$(BIN)/python evals/fetch_models.py hf:google/flan-t5-small \
+	$(BIN)/python evals/setup/fetch_models.py hf:google/flan-t5-small \
 		hf:HuggingFaceTB/SmolLM2-135M-Instruct embed:Xenova/all-MiniLM-L6-v2
 	WFKIT_TEST_LOCAL=required OMP_NUM_THREADS=1 $(BIN)/pytest tests/local
 
@@ -47,34 +47,38 @@ notebooks: $(VENV)/.with-lab
 
 # Real tickets through a real model on llama.cpp, twice. The second run must send nothing.
 real: llama-model
-	BIN=$(BIN) sh evals/real_model.sh
+	BIN=$(BIN) sh evals/experiments/real_model.sh
 
 # The table of local models in docs/figures.md. Downloads come first, so that they are not timed.
 local-table: $(VENV)/.with-local
-	$(BIN)/python evals/fetch_models.py hf:google/flan-t5-base embed:Xenova/all-MiniLM-L6-v2
-	$(BIN)/python evals/suite_table.py evals/banking77-local.yaml
+	$(BIN)/python evals/setup/fetch_models.py hf:google/flan-t5-base embed:Xenova/all-MiniLM-L6-v2
+	$(BIN)/python evals/experiments/suite_table.py evals/banking77-local.yaml
 
 # The table of thresholds per class and cascades in docs/figures.md.
 held-out: $(VENV)/.with-embed
-	$(BIN)/python evals/held_out.py
+	$(BIN)/python evals/experiments/held_out.py
+
+# The simulated queue against queueing theory.
+simulation-accuracy: $(VENV)/.core
+	$(BIN)/python evals/experiments/simulation_accuracy.py
 
 # The bundled recording of flan-t5-base.
 recording: $(VENV)/.with-local
-	$(BIN)/python evals/bundled_flan_t5.py
+	$(BIN)/python evals/setup/bundled_flan_t5.py
 
 # Benchmarks. Each fails if it misses its target, so run it on a quiet machine.
-throughput loading queue-speed simulation-accuracy: $(VENV)/.core
-	$(BIN)/python evals/$(subst -,_,$@).py
+throughput loading queue-speed: $(VENV)/.core
+	$(BIN)/python evals/benchmarks/$(subst -,_,$@).py
 
 # wfkit against its peers: see docs/speed.md. Name some rows with MEASURES="memory store".
 bench: $(VENV)/.with-bench
-	$(BIN)/python evals/bench $(MEASURES)
+	$(BIN)/python evals/benchmarks/engine $(MEASURES)
 
 llama-server:
-	sh evals/llama.sh install
+	sh evals/setup/llama.sh install
 
 llama-model: llama-server $(VENV)/.with-gguf
-	sh evals/llama.sh convert $(BIN)/python
+	sh evals/setup/llama.sh convert $(BIN)/python
 
 # All that CI needs in one run of pip, after which the checks can run side by side.
 install-all: | $(BIN)/pip

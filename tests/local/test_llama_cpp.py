@@ -13,7 +13,7 @@ import pytest
 
 import wfkit as wk
 
-SCRIPT = ["sh", str(Path(__file__).parents[2] / "evals" / "llama.sh")]
+SCRIPT = ["sh", str(Path(__file__).parents[2] / "evals" / "setup" / "llama.sh")]
 LABELS = ["refund", "standard"]
 TICKETS = [
     ("I was charged twice. Please refund me.", "refund"),
@@ -140,7 +140,7 @@ def test_a_prompt_that_is_too_long_is_shortened_and_then_fails_only_its_ticket(f
 
 
 def test_an_agent_makes_a_real_tool_call_through_json_actions(llama):
-    """Whether it is the right call is measured by evals/agent_llama.py."""
+    """Whether it is the right call is measured by evals/experiments/agent_llama.py."""
     asked = []
 
     @wk.tool()

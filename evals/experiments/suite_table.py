@@ -1,6 +1,6 @@
 """Print a suite's candidates as a Markdown table, with the time that each takes uncached.
 
-Usage: python evals/suite_table.py SUITE.yaml (one that names its tickets as a data set)
+Usage: python evals/experiments/suite_table.py SUITE.yaml (one that names its tickets as a data set)
 """
 
 import json

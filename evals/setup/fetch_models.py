@@ -1,6 +1,6 @@
 """Download local models without loading them, so that a test or a timed run needs no network.
 
-Usage: python evals/fetch_models.py hf:NAME embed:NAME ...
+Usage: python evals/setup/fetch_models.py hf:NAME embed:NAME ...
 """
 
 import sys

@@ -9,7 +9,7 @@ from ruamel.yaml import YAML
 
 import wfkit as wk
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 RECORDING = ROOT / "datasets" / "recordings" / "flan-t5-base.jsonl"
 
 

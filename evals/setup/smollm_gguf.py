@@ -1,10 +1,7 @@
-"""Download SmolLM2-135M-Instruct and write it as an F16 GGUF file for llama.cpp.
-
-Usage: python evals/smollm_gguf.py OUT.gguf
-"""
+"""Download a SmolLM2 model and write it as an F16 GGUF file for llama.cpp."""
 
 import json
-import sys
+from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +10,7 @@ import numpy as np
 from huggingface_hub import snapshot_download
 from safetensors import deserialize
 
-REPOSITORY = "HuggingFaceTB/SmolLM2-135M-Instruct"
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 def add_architecture(writer: Any, config: dict[str, Any]) -> None:
@@ -55,9 +52,9 @@ def add_weights(writer: Any, folder: Path, config: dict[str, Any]) -> None:
         writer.add_tensor(names.get_name(name, try_suffixes=(".weight",)), stored)
 
 
-def main(target: str) -> None:
+def convert(model: str, target: str) -> None:
     files = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"]
-    folder = Path(snapshot_download(REPOSITORY, allow_patterns=files))
+    folder = Path(snapshot_download(model, allow_patterns=files))
     config = json.loads((folder / "config.json").read_text(encoding="utf-8"))
     writer = gguf.GGUFWriter(target, "llama")
     add_architecture(writer, config)
@@ -70,4 +67,10 @@ def main(target: str) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("target", help="the GGUF file to write")
+    parser.add_argument(
+        "model", nargs="?", default=DEFAULT_MODEL, help="its name on the Hub; default: %(default)s"
+    )
+    options = parser.parse_args()
+    convert(options.model, options.target)

@@ -1,6 +1,6 @@
 """Print an embedding model's accuracy on the Chinese bundled tickets.
 
-Usage: python evals/bundled_chinese.py embed:NAME
+Usage: python evals/experiments/bundled_chinese.py embed:NAME
 """
 
 import sys
@@ -12,7 +12,7 @@ import wfkit as wk
 
 
 def main(spec: str) -> None:
-    suite = YAML(typ="safe").load(Path(__file__).with_name("triage.yaml"))
+    suite = YAML(typ="safe").load(Path(__file__).parents[1] / "triage.yaml")
     flow = wk.recipes.triage(suite["labels"], out_of_scope=suite["out_of_scope"])
     tickets = wk.load_tickets("bundled")
     english, chinese = (tickets[tickets["language"] == code] for code in ("en", "zh"))

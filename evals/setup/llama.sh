@@ -5,7 +5,7 @@
 #   check           succeed if both are done
 #   serve PORT      serve the model on loopback until stopped
 set -eu
-cd "$(dirname "$0")/.."
+cd "$(dirname "$0")/../.."
 home=$PWD/.llama
 model=$home/smollm2.gguf
 PATH=$home/env/bin:$PATH
@@ -23,7 +23,7 @@ install)
 convert)
     [ -f "$model" ] && exit
     mkdir -p "$home"
-    "$2" evals/smollm_gguf.py "$home/f16.gguf"
+    "$2" evals/setup/smollm_gguf.py "$home/f16.gguf"
     if ! llama-quantize "$home/f16.gguf" "$home/q8.gguf" Q8_0 >"$home/quantize.log" 2>&1; then
         echo "llama-quantize failed. See $home/quantize.log." >&2
         exit 2
@@ -39,7 +39,7 @@ serve)
         --ctx-size 4096 --parallel 2 --flash-attn on --jinja
     ;;
 *)
-    echo "Usage: sh evals/llama.sh install | convert PYTHON | check | serve PORT" >&2
+    echo "Usage: sh evals/setup/llama.sh install | convert PYTHON | check | serve PORT" >&2
     exit 2
     ;;
 esac

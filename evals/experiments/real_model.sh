@@ -7,7 +7,7 @@ out=wfkit-out/real
 mkdir -p $out
 
 : >$home/server.log
-sh evals/llama.sh serve 8931 >>$home/server.log 2>&1 &
+sh evals/setup/llama.sh serve 8931 >>$home/server.log 2>&1 &
 server=$!
 trap 'kill $server 2>/dev/null && wait $server || true' EXIT
 trap 'exit 3' INT TERM

@@ -30,7 +30,7 @@ def _no_network(_: object, address: Any) -> None:
 
 
 def main() -> int:
-    parser = ArgumentParser("python evals/bench", description=__doc__)
+    parser = ArgumentParser("python evals/benchmarks/engine", description=__doc__)
     parser.add_argument("measures", nargs="*", help=f"any of {', '.join(MEASURES)}; default: all")
     parser.add_argument("--rounds", type=int, default=15, help="timed rounds; default: 15")
     options = parser.parse_args()

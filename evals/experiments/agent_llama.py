@@ -1,7 +1,8 @@
 """How often an agent completes real tool calls on llama.cpp's server, through JSON actions.
 
-Start the server with `sh evals/llama.sh serve 8931`, then give its address, or any other
-OpenAI-compatible one with the model's name: `python evals/agent_llama.py [URL [NAME]]`.
+Start the server with `sh evals/setup/llama.sh serve 8931`, then give its address, or any other
+OpenAI-compatible one with the model's name:
+`python evals/experiments/agent_llama.py [URL [NAME]]`.
 """
 
 import re
