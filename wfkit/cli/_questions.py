@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -122,14 +123,12 @@ def _result(source: str | None, reading: _Flags, *, swept: bool) -> Any:
     for note in plan.notes:
         warnings.warn(note, stacklevel=1)
     name, llm, *_ = plan.entrants[0]
+    options = replace(
+        plan.options.in_process(), budget=unpaid_budget(by_role(llm).values()), scorers=None
+    )
     try:
         result = (wk.sweep if swept else wk.evaluate)(
-            plan.flow,
-            plan.tickets,
-            llm=llm,
-            params=plan.params,
-            budget=unpaid_budget(by_role(llm).values()),
-            **plan.options,
+            plan.flow, plan.tickets, llm=llm, params=plan.params, **vars(options)
         )
     except LimitReached:
         result = None

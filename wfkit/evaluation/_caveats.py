@@ -32,7 +32,7 @@ def _script_notes(scored: ScoredRuns, outcomes: Sequence[Outcome]) -> list[str]:
         return []
     tools = {e.data["tool"] for o in outcomes for e in o.run.events if e.kind == "tool"}
     unmet = sorted(named - tools - {ANY, "doubt", *scored.runner.flow._nodes})
-    return [f"Answers or faults name {listing(unmet)}, which no run called."] * bool(unmet)
+    return [f"Answers or faults name {listing(unmet)}, which no run called."] if unmet else []
 
 
 def _policy_notes(scored: ScoredRuns, outcomes: Sequence[Outcome]) -> list[str]:
@@ -47,13 +47,13 @@ def _is_unrated(o: Outcome) -> bool:
     return bool(o.region.gates) and not o.scores and o.predicted is not None and isnan(o.confidence)
 
 
-def _is_troubled(o: Outcome) -> bool:
+def _needs_a_note(o: Outcome) -> bool:
     signs = o.error or o.fell_back or o.model_error or o.note or o.bad_replies or o.rescaled
     return bool(signs) or _is_unrated(o)
 
 
 def _ticket_notes(outcomes: Sequence[Outcome], noun: str) -> list[str]:
-    outcomes = [o for o in outcomes if _is_troubled(o)]
+    outcomes = [o for o in outcomes if _needs_a_note(o)]
     stopped = [o for o in outcomes if o.error]
     rescued = [o for o in outcomes if o.fell_back]
     cause = f" The first cause: {rescued[0].note}" if rescued and rescued[0].note else ""
@@ -63,7 +63,7 @@ def _ticket_notes(outcomes: Sequence[Outcome], noun: str) -> list[str]:
     for outcome in outcomes:
         if outcome.note and not outcome.fell_back:
             noted.setdefault(f"had this note: {outcome.note}", []).append(outcome)
-    troubles = {
+    problems = {
         f"got an answer from the fallback, which these figures include.{cause}": rescued,
         f"went on, or to a person, after a model call failed. The first: {first}": went_on,
         **noted,
@@ -77,8 +77,8 @@ def _ticket_notes(outcomes: Sequence[Outcome], noun: str) -> list[str]:
         ],
     }
     return [
-        f"{counted(len({o.row for o in found}), noun)} {trouble:.400}"
-        for trouble, found in troubles.items()
+        f"{counted(len({o.row for o in found}), noun)} {problem:.400}"
+        for problem, found in problems.items()
         if found
     ]
 

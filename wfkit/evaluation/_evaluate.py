@@ -18,6 +18,7 @@ from wfkit.engine._run import Run
 from wfkit.engine._thresholds import threshold_for
 from wfkit.engine._workflow import Workflow
 from wfkit.engine.runtime._environment import Models
+from wfkit.evaluation._options import EvaluationOptions
 from wfkit.evaluation._result import Result
 from wfkit.evaluation._scored_runs import ScoredRuns
 from wfkit.evaluation.analysis import _classes, _nodes
@@ -31,6 +32,7 @@ from wfkit.evaluation.runner._evaluation_runner import Completion
 from wfkit.evaluation.runner._outcome import Outcome
 from wfkit.evaluation.runner._ticket_runs import GridLines
 from wfkit.evaluation.storage._outcome_table import Selection
+from wfkit.models.mocks._response_profile import FitData
 from wfkit.tickets._load import Source
 
 if TYPE_CHECKING:
@@ -72,22 +74,7 @@ def evaluate(
 
     `cluster` is a Dask client, or a scheduler's address, whose workers then run the tickets.
     """
-    scored = ScoredRuns.of(
-        flow,
-        tickets,
-        llm,
-        routes=routes,
-        out_of_scope=out_of_scope,
-        columns=columns,
-        concurrency=concurrency,
-        human_cost=human_cost,
-        error_cost=error_cost,
-        budget=budget,
-        scorers=scorers,
-        scripted=scripted,
-        reviewer=reviewer,
-        cluster=cluster,
-    )
+    scored = ScoredRuns.of(flow, tickets, llm, EvaluationOptions().updated(locals()))
     return Evaluation(scored, flow._with_defaults(params or {}))._delivered()
 
 
@@ -139,23 +126,20 @@ class Evaluation(Result):
         table = self._finished[["id", "text", "label"]]
         return pd.concat([table, pd.DataFrame(columns, table.index)], axis=1)
 
-    @property
-    def _finished(self) -> pd.DataFrame:
-        return self._scored.tickets.iloc[list(self._completion.rows)]
-
     def run(self, id: str) -> Run:
         """The run of the first ticket with this id, with its whole trace."""
         places = np.flatnonzero(self._finished_ids == str(id))
         if not len(places):
-            raise InputError(f'No {"finished " * self.partial}ticket has the id "{id}".')
-        return self._as_here(self._outcomes[places[0]].run)
+            noun = "finished ticket" if self.partial else "ticket"
+            raise InputError(f'No {noun} has the id "{id}".')
+        return self._restated(self._outcomes[places[0]].run)
 
     @cached_property
     def _finished_ids(self) -> pd.Series[str]:
         return self._scored.tickets["id"].iloc[self._scored.metric_table().row[self._rows]]
 
-    def _as_here(self, run: Run) -> Run:
-        """The run may have been made at another threshold that leads the same way, or price."""
+    def _restated(self, run: Run) -> Run:
+        """With this result's thresholds and prices, since the run may have been made at others."""
         events, scoring = [], self._scored.scoring
         for event in run.events:
             data = dict(event.data)
@@ -165,6 +149,15 @@ class Evaluation(Result):
                 data["cost"] = None if np.isnan(cost := scoring.call_cost(data)) else cost
             events.append(event._replace(data=data))
         return replace(run, events=tuple(events))
+
+    def _fit_data(self) -> FitData:
+        runner = self._scored.runner
+        traces = (self._restated(outcome.run).events for outcome in self._outcomes)
+        texts = enumerate(runner.tickets["text"])
+        replies = (
+            (text, reply) for row, text in texts for reply in runner.journal_of(row).replies()
+        )
+        return FitData(self.tickets, runner.models, traces, replies)
 
     def calibration(self) -> Calibration:
         """Whether the confidence can be trusted: ECE, AURC and AUROC, with `.plot()`."""
@@ -222,11 +215,10 @@ class Evaluation(Result):
         if times < 2:
             raise InputError("times counts this evaluation too, so it is 2 or more.")
         scored, found = self._scored, {"repeat 1": self}
+        rows = self._completion._replace(stop=None)
         for draw in range(1, times):
             fresh = ScoredRuns(scored.runner.redrawn(draw), scored.scoring, scored.tickets)
-            again = type(self)(
-                fresh, self.params, self._completion._replace(stop=None)
-            )._delivered()
+            again = type(self)(fresh, self.params, rows)._delivered()
             found[f"repeat {draw + 1}"] = again
             if again.partial:
                 break
@@ -243,7 +235,9 @@ class Evaluation(Result):
     def draw(self) -> Diagram:
         """The workflow's graph, with the number of times that each edge was taken."""
         traffic = Counter(edge for outcome in self._outcomes for edge in outcome.edges)
-        stamps = ["Simulated traffic"] * self.simulated + [f"Partial: {self._size}"] * self.partial
+        stamps = ["Simulated traffic"] if self.simulated else []
+        if self.partial:
+            stamps.append(f"Partial: {self._size}")
         return self._scored.runner.flow._diagram(traffic, ". ".join(stamps))
 
     @property

@@ -12,20 +12,21 @@ from wfkit.evaluation.metrics._scoring import Scorer
 from wfkit.tickets._labels import spelt_as
 from wfkit.tickets._load import as_tickets
 
-_Price = Sequence[float]
+_GivenPrices = Sequence[float] | Mapping[str, Sequence[float]] | None
 
 
 def rescored(
     scored: ScoredRuns,
     changes: Mapping[str, Any],
-    price: _Price | Mapping[str, _Price] | None,
+    price: _GivenPrices,
     labels: Mapping[str, str] | pd.DataFrame | None,
     scorers: Mapping[str, Scorer],
 ) -> ScoredRuns:
+    """Of the `changes`, those count that are options of an evaluation."""
     old = scored.scoring
-    scoring = replace(
-        old, **changes, scorers=scorers, prices={**old.prices, **_prices(scored, price)}
-    )
+    prices = {**old.prices, **_prices(scored, price)}
+    # The new scorers are checked alone first, since they may not even be a mapping.
+    scoring = replace(scored.options.updated(changes).scoring(), scorers=scorers, prices=prices)
     scoring = replace(scoring, scorers={**old.scorers, **scorers})
     tickets = scored.tickets if labels is None else _relabelled(scored.tickets, labels)
     # A scorer sees the label, so it is run again if that may have changed and it is at hand.
@@ -36,7 +37,7 @@ def rescored(
     return fresh
 
 
-def _prices(scored: ScoredRuns, price: _Price | Mapping[str, _Price] | None) -> dict[str, _Price]:
+def _prices(scored: ScoredRuns, price: _GivenPrices) -> dict[str, Sequence[float]]:
     models = scored.runner.models
     if not isinstance(price, Mapping):
         return {} if price is None else {model.name: price for model in models.values()}

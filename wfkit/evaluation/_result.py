@@ -19,6 +19,7 @@ from wfkit.evaluation.runner._evaluation_runner import Completion
 from wfkit.evaluation.runner._outcome import Outcome
 from wfkit.evaluation.runner._worker_pool import Stop
 from wfkit.evaluation.storage._outcome_table import Selection
+from wfkit.evaluation.storage._result_writer import save_result
 from wfkit.models._protocol import Model
 from wfkit.models._recording import write_recording
 
@@ -37,6 +38,8 @@ def raise_or_warn(stop: Stop | None, partial: object) -> None:
 
 
 class Result(Shown):
+    """Figures for the tickets that finished, which can be saved, rescored and diagnosed."""
+
     _scored: ScoredRuns
     _outcomes: Selection
     _completion: Completion
@@ -81,14 +84,15 @@ class Result(Shown):
         """
         runner = self._scored.runner
         runner.check_live("make a recording")
-        calls = (call for row in self._completion.rows for call in runner.memory_of(row).answered())
+        calls = (
+            call for row in self._completion.rows for call in runner.journal_of(row).answered()
+        )
         write_recording(path, runner.models, calls, prompts)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the tickets and all their runs for `wk.load_result`. A `.gz` is compressed."""
-        from wfkit.evaluation.storage._result_file import save_result
-
-        save_result(self, path)
+        rows, stop = self._completion
+        save_result(path, self._scored, rows, {"stop": stop and reason(stop), **self._setting()})
 
     def rescore(
         self,
@@ -106,9 +110,7 @@ class Result(Shown):
         `price` is per million tokens, for all models or by a model's name or role. `labels` are
         corrections by ticket id, or a table of tickets. `scorers` are added.
         """
-        changes = {"human_cost": human_cost, "error_cost": error_cost}
-        others = {"routes": routes, "out_of_scope": out_of_scope}
-        given = {key: value for key, value in {**changes, **others}.items() if value is not None}
+        given = {name: value for name, value in locals().items() if value is not None}
         return self._on(rescored(self._scored, given, price, labels, scorers or {}))
 
     def diagnose(
@@ -136,10 +138,15 @@ class Result(Shown):
 
     @property
     def _title(self) -> str:
-        return f"{self._scored.subject}, {self._size}{' (partial)' * self.partial}"
+        return f"{self._scored.subject}, {self._size}{' (partial)' if self.partial else ''}"
+
+    @property
+    def _finished(self) -> pd.DataFrame:
+        return self._scored.tickets.iloc[list(self._completion.rows)]
 
     def _footnotes(self) -> list[str]:
-        return [self._scored.assumptions] * (not self._scored.needs_no_labels) + self.notes
+        scored = self._scored
+        return self.notes if scored.needs_no_labels else [scored.assumptions, *self.notes]
 
     @abstractmethod
     def _on(self, scored: ScoredRuns) -> Self:

@@ -10,17 +10,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from wfkit._errors import InputError
 from wfkit.engine._policy import FirstRequest, first_requests, steady_parts
 from wfkit.engine._workflow import Workflow
 from wfkit.engine.runtime._environment import Models
-from wfkit.evaluation.cluster._connect import Cluster
-from wfkit.evaluation.metrics._scoring import Score, Scorer, Scoring
+from wfkit.evaluation._options import EvaluationOptions
+from wfkit.evaluation.metrics._scoring import Score, Scoring
 from wfkit.evaluation.metrics._table import MetricTable
-from wfkit.evaluation.runner._case_script import TicketReviewer
 from wfkit.evaluation.runner._evaluation_runner import EvaluationRunner, checked_flow
 from wfkit.evaluation.runner._outcome import Outcome
-from wfkit.evaluation.runner._ticket_runs import CaseSetup, records_of
+from wfkit.evaluation.runner._ticket_runs import records_of
 from wfkit.evaluation.storage._outcome_table import blocks
 from wfkit.models._protocol import Identity
 from wfkit.tickets._duplicates import one_of_each
@@ -30,6 +28,8 @@ _SCORED_AT_ONCE = 2000
 
 
 class ScoredRuns:
+    """A runner's outcomes under one scoring. Several results may share it."""
+
     def __init__(
         self,
         runner: EvaluationRunner,
@@ -37,60 +37,44 @@ class ScoredRuns:
         tickets: pd.DataFrame | None = None,
         scores: Mapping[str, Sequence[Score]] | None = None,
     ) -> None:
-        """`tickets` are the replay's own with corrected labels. `scores` are known already."""
+        """`tickets` are the runner's own with corrected labels. `scores` are known already."""
         self.runner, self.scoring = runner, scoring
         self.tickets = runner.tickets if tickets is None else tickets
         self._truth_codes, labels = pd.factorize(self.tickets["label"])
         self.truths: list[str] = labels.to_numpy(object)[self._truth_codes].tolist()
         self.scores: dict[str, list[Score]] = {name: [] for name in scoring.scorers}
-        """What each scorer gave each of the replay's outcomes."""
+        """What each scorer gave each of the runner's outcomes."""
         self.scores |= {name: list(values) for name, values in (scores or {}).items()}
         self.stale: list[str] = []
         """Scorers that saw other labels, and are not at hand to be run again."""
-        self._facts: MetricTable | None = None
+        self._metric_table: MetricTable | None = None
         self._steady: tuple[Sequence[Outcome], dict[str, dict[str, Any]]] | None = None
 
     @classmethod
     def of(
-        cls,
-        flow: Workflow,
-        tickets: Source,
-        llm: Models,
-        *,
-        routes: Mapping[str, str] | None,
-        out_of_scope: str | None,
-        columns: Sequence[str] | None,
-        concurrency: int | None,
-        human_cost: float,
-        error_cost: float,
-        budget: float | None,
-        scorers: Mapping[str, Scorer] | None,
-        scripted: bool = False,
-        reviewer: TicketReviewer | None = None,
-        cluster: Cluster = None,
+        cls, flow: Workflow, tickets: Source, llm: Models, options: EvaluationOptions
     ) -> ScoredRuns:
-        table = dict(checked_flow(flow).routes if routes is None else routes)
-        scoring = Scoring(table, out_of_scope, human_cost, error_cost, scorers or {})
-        if not (reviewer is None or callable(reviewer)):
-            raise InputError(f"reviewer is a function (ticket, question), not {reviewer!r:.60}.")
-        case_setup = CaseSetup(scripted, reviewer)
-        if inspectors := {name: scoring.scorers[name] for name in scoring.inspectors}:
-            inspect = replace(scoring, scorers=inspectors).inspect
-            case_setup = case_setup._replace(inspect=inspect, inspectors=inspectors)
-        runner = EvaluationRunner(
-            flow, as_tickets(tickets), llm, columns, concurrency, budget, case_setup, cluster
-        )
-        return cls(runner, scoring)
+        """With no runs yet. An `Evaluation` or a `Sweep` has those made that it needs."""
+        flow = checked_flow(flow)
+        if options.routes is None:
+            options = replace(options, routes=flow.routes)
+        scoring = options.scoring()
+        return cls(EvaluationRunner(flow, as_tickets(tickets), llm, options), scoring)
+
+    @property
+    def options(self) -> EvaluationOptions:
+        """Those that were given, with what a rescore has changed."""
+        return self.runner.options.updated(vars(self.scoring))
 
     def metric_table(self) -> MetricTable:
         outcomes = self.runner.outcomes
-        if self._facts is None or len(self._facts.row) < len(outcomes):
+        if self._metric_table is None or len(self._metric_table.row) < len(outcomes):
             self._score()
             falls_back = any(model._traits.falls_back for model in self.runner.models.values())
-            self._facts = MetricTable(
+            self._metric_table = MetricTable(
                 outcomes, self.truths, self._truth_codes, self.scoring, self.scores, falls_back
             )
-        return self._facts
+        return self._metric_table
 
     def _score(self) -> None:
         """Give the scorers the outcomes that they have not seen. Each trace is opened once."""

@@ -16,6 +16,7 @@ from wfkit.engine._state import same
 from wfkit.engine._workflow import Workflow
 from wfkit.engine.runtime._environment import Models
 from wfkit.evaluation._evaluate import Evaluation
+from wfkit.evaluation._options import EvaluationOptions
 from wfkit.evaluation._result import Result, raise_or_warn
 from wfkit.evaluation._scored_runs import ScoredRuns
 from wfkit.evaluation.cluster._connect import Cluster
@@ -67,22 +68,7 @@ def sweep(
     only where its path can differ, and its runs share their replies.
     """
     points = Grid({"threshold": THRESHOLDS} if grid is None else grid)
-    scored = ScoredRuns.of(
-        flow,
-        tickets,
-        llm,
-        routes=routes,
-        out_of_scope=out_of_scope,
-        columns=columns,
-        concurrency=concurrency,
-        human_cost=human_cost,
-        error_cost=error_cost,
-        budget=budget,
-        scorers=scorers,
-        scripted=scripted,
-        reviewer=reviewer,
-        cluster=cluster,
-    )
+    scored = ScoredRuns.of(flow, tickets, llm, EvaluationOptions().updated(locals()))
     return Sweep(scored, points, params or {})._delivered()
 
 
@@ -117,18 +103,11 @@ class Sweep(Result):
     def intervals(self) -> pd.DataFrame:
         """The rows of `table`, with each rate's 95% interval as `NAME_low` and `NAME_high`."""
         metric_table = self._scored.metric_table()
-        return self._with_points(
-            [
-                {
-                    f"{name}_{side}": bound
-                    for name, interval in metric_table.rate_intervals(
-                        self._coverage.at(place)
-                    ).items()
-                    for side, bound in zip(("low", "high"), interval or (None, None), strict=True)
-                }
-                for place in self._places
-            ]
-        )
+        rows: list[dict[str, Any]] = [{} for _ in self._places]
+        for row, place in zip(rows, self._places, strict=True):
+            for name, interval in metric_table.rate_intervals(self._coverage.at(place)).items():
+                row[f"{name}_low"], row[f"{name}_high"] = interval or (None, None)
+        return self._with_points(rows)
 
     @property
     def notes(self) -> list[str]:
@@ -234,12 +213,9 @@ class Sweep(Result):
         """The plot for a report, which has its recommendation already."""
         name, max_error = self._plotted, advice.max_error or 0.05
         if name is not None and name == self._gate(None):
-            moved = self._moved_by(advice)
-            shown = (
-                Sweep(self._scored, self._grid, self._base | moved, self._completion)
-                if moved
-                else self
-            )
+            shown = self
+            if moved := self._moved_by(advice):
+                shown = Sweep(self._scored, self._grid, self._base | moved, self._completion)
             return shown._plot(name, max_error, advice if self._is_gate(name) else None)
         return None if name is None else self.plot(max_error, advice.delta)
 
@@ -299,7 +275,7 @@ class Sweep(Result):
         mark = Mark(f"Accuracy, routing, loops and cost by {name}", max_error)
         if advice:
             wanted |= advice.params
-            headline = "Simulated: " * self.simulated + advice._headline
+            headline = f"Simulated: {advice._headline}" if self.simulated else advice._headline
             marks = advice.threshold, advice.uncertified_threshold
             if not advice.certified:
                 marks = None, advice.uncertified_threshold if marks[0] is None else marks[0]

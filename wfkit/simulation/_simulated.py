@@ -13,6 +13,8 @@ from wfkit.display._text import text_table
 
 
 class Simulated(Shown):
+    """A simulation's result."""
+
     simulated: bool = True
     notes: list[str]
     """The assumptions, and what else to know before trusting the figures."""
@@ -21,7 +23,7 @@ class Simulated(Shown):
 
     @property
     @abstractmethod
-    def _finding(self) -> str: ...
+    def _conclusion(self) -> str: ...
 
     @abstractmethod
     def _as_json(self) -> dict[str, Any]: ...
@@ -31,8 +33,8 @@ class Simulated(Shown):
 
     @property
     def headline(self) -> str:
-        """The finding in a sentence, with its stamp."""
-        return f"{'Simulated: ' * self.simulated}{self._finding}"
+        """The conclusion in a sentence, with its stamp."""
+        return f"Simulated: {self._conclusion}" if self.simulated else self._conclusion
 
     @property
     def _title(self) -> str:

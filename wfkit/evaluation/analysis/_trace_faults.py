@@ -194,9 +194,7 @@ def _lets_junk_in(scored: ScoredRuns, key: str, outcome: Outcome, value: object)
     except InputError:
         return False
     ticket, models = runner.tickets.iloc[[outcome.row]], dict.fromkeys(runner.models, llm)
-    trial = EvaluationRunner(
-        runner.flow, ticket, models, runner._columns, 1, None, runner.case_setup
-    )
+    trial = EvaluationRunner(runner.flow, ticket, models, runner.options.in_process())
     gates = (e.data for e in outcome.run.events if e.kind == "gate")
     params = {gate["name"]: gate["threshold"] for gate in gates}
     trial.cover(GridLines([{**runner.flow.params, **params, **outcome.region.pins}]))

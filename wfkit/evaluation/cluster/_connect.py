@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
-from wfkit._errors import InputError
-from wfkit.models.classifiers._model_files import require
+from wfkit._errors import InputError, require_extra
 
 Cluster = Any
 """A Dask client, a scheduler's address, or None."""
@@ -18,7 +17,7 @@ _ADDRESS = re.compile(r"(\w+://)?[\w.\-\[\]:]+:\d{1,5}(/[\w./\-]*)?")
 def checked_cluster(cluster: Cluster) -> Cluster:
     if cluster is None:
         return None
-    require("A cluster", "dask", "distributed")
+    require_extra("A cluster", "dask", "distributed")
     from distributed import Client
 
     if isinstance(cluster, str):

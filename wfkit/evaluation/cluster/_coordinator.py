@@ -1,4 +1,4 @@
-"""Home's side of the lines: it hands out the work, and puts workers' requests to the wrappers."""
+"""The user's process in a cluster: it hands out chunks, and runs the models' wrappers."""
 
 from collections.abc import Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -23,7 +23,7 @@ _MOST_CALLS = 4096
 
 
 class _WorkerChannel:
-    """To one chunk on one worker."""
+    """The coordinator's connection with one chunk on one worker."""
 
     def __init__(self, queue: Any, worker: str) -> None:
         self.outbox, self.worker, self.is_cut = Outbox(queue), worker, False
@@ -46,19 +46,19 @@ class _WorkerChannel:
 class _RemoteRequest(Clock):
     """One request of a worker. As that request's clock it reaches the innermost wrapper."""
 
-    def __init__(self, line: _WorkerChannel, number: int, crew: WorkerPool) -> None:
-        self._line, self._number, self._crew = line, number, crew
-        self._results = line.results[number] = SimpleQueue()
+    def __init__(self, channel: _WorkerChannel, number: int, pool: WorkerPool) -> None:
+        self._channel, self._number, self._pool = channel, number, pool
+        self._results = channel.results[number] = SimpleQueue()
 
     def sleep(self, seconds: float) -> None:
-        self._crew.sleep(seconds)
+        self._pool.sleep(seconds)
 
-    def say(self, word: object) -> None:
-        self._line.send("answer", self._number, packed(word))
+    def send(self, message: object) -> None:
+        self._channel.send("answer", self._number, packed(message))
 
-    def run(self, errand: ModelCall) -> Reply:
-        self.say(errand)
-        if self._line.is_cut or (content := self._results.get()) is None:
+    def run(self, call: ModelCall) -> Reply:
+        self.send(call)
+        if self._channel.is_cut or (content := self._results.get()) is None:
             raise Halted
         result: Reply | BaseException = unpacked(content)
         if isinstance(result, BaseException):
@@ -67,7 +67,7 @@ class _RemoteRequest(Clock):
 
 
 class RemoteModel(Wrapper):
-    """Takes a bare model's place at home, and has the worker that asked call it."""
+    """Takes a bare model's place in the coordinator, and has the worker that asked call it."""
 
     def __init__(self, core: Model, number: int) -> None:
         super().__init__(core)
@@ -79,19 +79,21 @@ class RemoteModel(Wrapper):
 
 
 class Coordinator:
+    """Answers the workers' messages, so that there is one cache, rate limit and budget."""
+
     def __init__(
-        self, client: Any, kit: bytes, models: Mapping[str, Model], meter: Meter, crew: WorkerPool
+        self, client: Any, setup: bytes, models: Mapping[str, Model], meter: Meter, pool: WorkerPool
     ) -> None:
-        self._client, self._kit, self._models = client, kit, models
-        self._meter, self._crew = meter, crew
+        self._client, self._setup, self._models = client, setup, models
+        self._meter, self._pool = meter, pool
         self._inbox, self._lock = Queue(client=client), Lock()
         self.name: str = self._inbox.name
-        self._lines: dict[str, _WorkerChannel] = {}
+        self._channels: dict[str, _WorkerChannel] = {}
         self.chunks: dict[int, bytes] = {}
         """Those that are under way, and that a worker may have to begin again."""
         self._ids: dict[str, str] = {}
-        self._pool = ThreadPoolExecutor(_MOST_CALLS, "wfkit")
-        self._listener = Thread(target=self._listen, name="wfkit-home", daemon=True)
+        self._executor = ThreadPoolExecutor(_MOST_CALLS, "wfkit")
+        self._listener = Thread(target=self._listen, name="wfkit-coordinator", daemon=True)
         self._listener.start()
 
     def _listen(self) -> None:
@@ -103,75 +105,76 @@ class Coordinator:
                     for message in messages:
                         self._take(*message)
         except Exception as error:
-            self._crew.halt(lost(error))
+            self._pool.halt(lost(error))
 
     def _take(self, name: str, kind: str, number: int, content: bytes) -> None:
         if kind == "hello":
-            worker, id_, wants_kit, chunk = unpacked(content)
+            worker, id_, wants_setup, chunk = unpacked(content)
             if self._ids.setdefault(worker, id_) != id_:  # It was restarted on the same port.
                 self._ids[worker] = id_
-                self.drop([old for old, its in self.lines().items() if its == worker])
+                self.drop([old for old, its in self.channels().items() if its == worker])
             new = _WorkerChannel(Queue(name, self._client), worker)
             with self._lock:
-                self._lines[name] = new
-            if self._crew.stop:
+                self._channels[name] = new
+            if self._pool.stop:
                 new.send("stop")
-            new.send("answer", number, packed((self._kit * wants_kit, self.chunks.get(chunk))))
+            setup = self._setup if wants_setup else b""
+            new.send("answer", number, packed((setup, self.chunks.get(chunk))))
         elif kind == "bye":
-            self._hang_up(name)
-        elif line := self._lines.get(name):
+            self._close_channel(name)
+        elif channel := self._channels.get(name):
             if kind == "request":
-                self._pool.submit(self._answer, line, number, content)
+                self._executor.submit(self._answer, channel, number, content)
             else:
-                line.results[number].put(content)
+                channel.results[number].put(content)
 
-    def _answer(self, line: _WorkerChannel, number: int, content: bytes) -> None:
-        conversation, row = _RemoteRequest(line, number, self._crew), None
-        word: Reply | BaseException
+    def _answer(self, channel: _WorkerChannel, number: int, content: bytes) -> None:
+        conversation, row = _RemoteRequest(channel, number, self._pool), None
+        message: Reply | BaseException
         try:
             role, request = unpacked(content)
             row = request._ticket.row
-            word = self._models[role].complete(replace(request, _clock=conversation))
-            if word._failure:
-                sendable_error(word._failure)
+            message = self._models[role].complete(replace(request, _clock=conversation))
+            if message._failure:
+                sendable_error(message._failure)
         except BaseException as error:
-            word = sendable_error(error.with_traceback(None))
+            message = sendable_error(error.with_traceback(None))
         self._meter.calls.pop(row, None)  # The worker keeps the ticket's calls.
-        del line.results[number]
-        conversation.say(word)
+        del channel.results[number]
+        conversation.send(message)
 
-    def _hang_up(self, name: str) -> None:
+    def _close_channel(self, name: str) -> None:
         with self._lock:
-            line = self._lines.pop(name, None)
-        if line:
-            line.cut()
-            line.outbox.queue.close()
+            channel = self._channels.pop(name, None)
+        if channel:
+            channel.cut()
+            channel.outbox.queue.close()
 
-    def lines(self) -> dict[str, str]:
-        """Each open line's worker."""
+    def channels(self) -> dict[str, str]:
+        """Each open channel's worker."""
         with self._lock:
-            return {name: line.worker for name, line in self._lines.items()}
+            return {name: channel.worker for name, channel in self._channels.items()}
 
     def drop(self, names: Collection[str]) -> None:
-        """Hang up on chunks whose worker has died, or that nobody waits for."""
+        """Close the channels of chunks whose worker has died, or that nobody waits for."""
         for name in names:
-            if line := self._lines.get(name):
-                line.send("end")
-            self._hang_up(name)
+            if channel := self._channels.get(name):
+                channel.send("end")
+            self._close_channel(name)
 
     def tell_all(self, kind: str) -> None:
         with self._lock:
-            lines = list(self._lines.values())
-        for line in lines:
-            line.send(kind)
+            channels = list(self._channels.values())
+        for channel in channels:
+            channel.send(kind)
 
     def close(self) -> None:
         with suppress(Exception):  # The scheduler may be gone.
             self._inbox.put(None)
             self._listener.join()
             self._inbox.close()
-        self.drop(self.lines())
-        self._pool.shutdown(wait=False, cancel_futures=True)
+        self.drop(self.channels())
+        self._executor.shutdown(wait=False, cancel_futures=True)
 
 
 def lost(error: BaseException) -> ModelUnavailable:

@@ -1,4 +1,4 @@
-"""What home, the user's process, and a worker send each other."""
+"""What the coordinator, in the user's process, and a worker send each other."""
 
 from collections import deque
 from collections.abc import Mapping, Sequence
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from wfkit.engine._workflow import Workflow
-from wfkit.evaluation.runner._budget import Bill
+from wfkit.evaluation.runner._budget import MeterReading
 from wfkit.evaluation.runner._ticket_runner import FinishedTicket, TicketHistory
 from wfkit.evaluation.runner._ticket_runs import CaseSetup
 from wfkit.evaluation.runner._worker_pool import Stop
@@ -17,8 +17,8 @@ from wfkit.evaluation.storage._trace_store import SealedPage
 from wfkit.models._clock import CLOCK
 from wfkit.models._protocol import Model, Request
 
-PULSE_SECONDS, SILENCE_SECONDS = 5, 60
-"""Home sends a pulse so often. A worker that hears nothing for so long gives its chunk up."""
+HEARTBEAT_SECONDS, SILENCE_SECONDS = 5, 60
+"""The coordinator sends a heartbeat so often. A worker gives up after so long a silence."""
 
 
 class WorkerSetup(NamedTuple):
@@ -31,15 +31,17 @@ class WorkerSetup(NamedTuple):
     models: Mapping[str, Model]
     """By role, those that are whole."""
     outlines: Mapping[str, dict[str, Any]]
-    """By role, those whose wrappers are at home."""
+    """By role, those whose wrappers stay with the coordinator."""
     cores: Sequence[Model]
     """The bare models that those wrappers call."""
 
 
 class Chunk(NamedTuple):
+    """Some tickets for a worker, with their earlier runs."""
+
     rows: list[int]
     tickets: pd.DataFrame
-    pasts: Mapping[int, TicketHistory]
+    histories: Mapping[int, TicketHistory]
     lines: bytes
     draws: Mapping[str, int]
     total: int
@@ -48,19 +50,21 @@ class Chunk(NamedTuple):
 
 @dataclass(frozen=True)
 class ChunkTask:
-    """A task's one argument. Dask keeps and logs those, so it only says what to fetch from home."""
+    """A task's one argument. Dask keeps and logs those, so it only says what to fetch."""
 
-    home: str
-    """The name of the queue that home reads."""
-    kit: str
-    """The kit's digest."""
+    coordinator: str
+    """The name of the queue that the coordinator reads."""
+    setup: str
+    """The digest of the `WorkerSetup`."""
     chunk: int
 
 
 class ChunkResult(NamedTuple):
-    walked: list[FinishedTicket]
+    """What a worker sends back for a chunk."""
+
+    finished: list[FinishedTicket]
     pages: list[SealedPage]
-    bill: Bill
+    reading: MeterReading
     """Of the models that are whole."""
     stop: Stop | None
     suspects: set[int]

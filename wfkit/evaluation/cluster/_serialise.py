@@ -38,6 +38,8 @@ def _is_users_own(file: str) -> bool:
 
 
 class _WirePickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """Sends the user's own modules by value, and leaves shared wrappers behind."""
+
     own_modules: set[ModuleType]
 
     def reducer_override(self, value: Any) -> Any:

@@ -1,4 +1,4 @@
-"""A model in two parts. Its cache, limits and budget stay at home, and workers do the calling.
+"""A model in two parts. Its cache, limits and budget stay in the user's process, and workers call.
 
 So there is one cache, one pace and one meter however many workers there are, and they are the very
 ones that a single process uses.
@@ -48,7 +48,7 @@ def outline(model: Model) -> dict[str, Any]:
 
 
 class WorkerModel(Wrapper):
-    """On a worker, a model whose wrappers stayed at home."""
+    """On a worker, a model whose wrappers stayed with the coordinator."""
 
     def __init__(self, known: dict[str, Any]) -> None:
         vars(self).update(known)

@@ -1,4 +1,4 @@
-"""A worker's side: one chunk of tickets through the same walk as in a single process."""
+"""A worker's side: one chunk of tickets through the same runner as in a single process."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -27,25 +27,25 @@ from wfkit.evaluation.cluster._split_model import WorkerModel
 from wfkit.evaluation.runner._budget import Meter, Metered
 from wfkit.evaluation.runner._outage import OutageWatch
 from wfkit.evaluation.runner._ticket_runner import FinishedTicket, TicketRunner
-from wfkit.evaluation.runner._ticket_runs import RunConfig, cases_of
+from wfkit.evaluation.runner._ticket_runs import RunConfig, ticket_runs_of
 from wfkit.evaluation.runner._worker_pool import Halted, WorkerPool
 from wfkit.evaluation.storage._trace_store import TraceStore
 from wfkit.models._protocol import Reply, Request
 
 _thread = local()
-"""Holds a thread's latest kit. Threads share none, since a model need not be thread-safe."""
+"""Holds a thread's latest setup. Threads share none, since a model need not be thread-safe."""
 
 
 class _CoordinatorChannel:
-    """One chunk's connection with home, through two of the scheduler's queues."""
+    """One chunk's connection with the coordinator, through two of the scheduler's queues."""
 
-    def __init__(self, home: str) -> None:
+    def __init__(self, coordinator: str) -> None:
         client = get_client()
-        self._out, self._in = Outbox(Queue(home, client)), Queue(client=client)
+        self._out, self._in = Outbox(Queue(coordinator, client)), Queue(client=client)
         self._waiting: dict[int, SimpleQueue[Any]] = {}
         self._numbers, self._lost = count(), False
-        self.crew = WorkerPool(1)
-        self._listener = Thread(target=self._listen, name="wfkit-line", daemon=True)
+        self.pool = WorkerPool(1)
+        self._listener = Thread(target=self._listen, name="wfkit-channel", daemon=True)
         self._listener.start()
 
     @contextmanager
@@ -66,17 +66,17 @@ class _CoordinatorChannel:
         return unpacked(answer)
 
     def _listen(self) -> None:
-        with suppress(Exception):  # Home is silent, or the scheduler is gone.
+        with suppress(Exception):  # The coordinator is silent, or the scheduler is gone.
             messages = chain.from_iterable(self._in.get(SILENCE_SECONDS) for _ in count())
             for kind, number, content in messages:
                 if kind == "end":
                     break
                 if kind == "stop":
-                    self.crew.halt(KeyboardInterrupt())
+                    self.pool.halt(KeyboardInterrupt())
                 elif kind == "answer" and number in self._waiting:
                     self._waiting[number].put(content)
         self._lost = True
-        self.crew.halt(ModelUnavailable("A worker lost touch with the evaluation."))
+        self.pool.halt(ModelUnavailable("A worker lost touch with the evaluation."))
         for waiting in list(self._waiting.values()):
             waiting.put(None)
 
@@ -90,90 +90,98 @@ class _CoordinatorChannel:
 
 
 class _ViaCoordinator(WorkerModel):
-    """Puts each request to the wrappers at home, and sends what they let through."""
+    """Puts each request to the coordinator's wrappers, and sends what they let through."""
 
-    def __init__(self, role: str, kit: WorkerSetup, line: _CoordinatorChannel) -> None:
-        super().__init__(kit.outlines[role])
-        self._role, self._cores, self._line = role, kit.cores, line
+    def __init__(self, role: str, setup: WorkerSetup, channel: _CoordinatorChannel) -> None:
+        super().__init__(setup.outlines[role])
+        self._role, self._cores, self._channel = role, setup.cores, channel
 
     def complete(self, request: Request) -> Reply:
-        with self._line.conversation() as number:
-            word = self._line.ask("request", number, (self._role, clockless(request)))
-            while isinstance(word, ModelCall):
+        with self._channel.conversation() as number:
+            message = self._channel.ask("request", number, (self._role, clockless(request)))
+            while isinstance(message, ModelCall):
                 result: Reply | BaseException
                 try:
-                    sent = replace(word.request, _clock=request._clock)
-                    result = self._cores[word.core].complete(sent)
+                    sent = replace(message.request, _clock=request._clock)
+                    result = self._cores[message.core].complete(sent)
                 except BaseException as error:
                     result = sendable_error(error)
-                word = self._line.ask("result", number, result)
-        if isinstance(word, Halted):
-            self._line.crew.halt(KeyboardInterrupt())
-        if isinstance(word, BaseException):
-            raise word
-        assert isinstance(word, Reply)
-        return word
+                message = self._channel.ask("result", number, result)
+        if isinstance(message, Halted):
+            self._channel.pool.halt(KeyboardInterrupt())
+        if isinstance(message, BaseException):
+            raise message
+        assert isinstance(message, Reply)
+        return message
 
 
 def run_chunk(job: ChunkTask) -> bytes:
     """A packed `ChunkResult`, or an error. Nothing is raised, so that Dask logs nothing of it."""
-    line = _CoordinatorChannel(job.home)
+    channel = _CoordinatorChannel(job.coordinator)
     try:
-        return packed(_done(*_fetched(job, line), line))
+        return packed(_done(*_fetched(job, channel), channel))
     except Halted:
-        return packed(line.crew.stop or KeyboardInterrupt())
+        return packed(channel.pool.stop or KeyboardInterrupt())
     except BaseException as error:
         return packed(sendable_error(error))
     finally:
-        line.close()
+        channel.close()
 
 
-def _fetched(job: ChunkTask, line: _CoordinatorChannel) -> tuple[WorkerSetup, Chunk]:
-    is_new = getattr(_thread, "digest", None) != job.kit
+def _fetched(job: ChunkTask, channel: _CoordinatorChannel) -> tuple[WorkerSetup, Chunk]:
+    is_new = getattr(_thread, "digest", None) != job.setup
     worker = get_worker()
-    with line.conversation() as number:
-        kit, chunk = line.ask("hello", number, (worker.address, worker.id, is_new, job.chunk))
-    if line.crew.stop:
+    with channel.conversation() as number:
+        setup, chunk = channel.ask("hello", number, (worker.address, worker.id, is_new, job.chunk))
+    if channel.pool.stop:
         raise Halted
     if is_new:
         try:
-            _thread.kit, _thread.digest = unpacked(kit), job.kit
+            _thread.setup, _thread.digest = unpacked(setup), job.setup
         except Exception as error:
             raise InputError(
                 f"A worker cannot load the workflow or its models ({type(error).__name__}: "
                 f"{error}). Give the workers the same Python and packages as this process."
             ) from None
-    return _thread.kit, unpacked(chunk)
+    return _thread.setup, unpacked(chunk)
 
 
-def _done(kit: WorkerSetup, chunk: Chunk, line: _CoordinatorChannel) -> ChunkResult:
-    start, crew, shelf, walked = perf_counter(), line.crew, TraceStore(), list[FinishedTicket]()
-    # Home pays for the calls that pass through it, so those are only noted here.
-    crew.workers, meter, notes = kit.concurrency, Meter(None), Meter(None)
+def _done(setup: WorkerSetup, chunk: Chunk, channel: _CoordinatorChannel) -> ChunkResult:
+    start, pool, traces = perf_counter(), channel.pool, TraceStore()
+    finished: list[FinishedTicket] = []
+    # The coordinator pays for the calls that pass through it, so those are only noted here.
+    pool.workers, meter, notes = setup.concurrency, Meter(None), Meter(None)
     notes.calls, meter.has_replies = meter.calls, chunk.has_replies
-    models = {role: Metered(m, role, meter, chunk.draws[role]) for role, m in kit.models.items()}
-    for role in kit.outlines:
-        models[role] = Metered(_ViaCoordinator(role, kit, line), role, notes, chunk.draws[role])
+    models = {role: Metered(m, role, meter, chunk.draws[role]) for role, m in setup.models.items()}
+    for role in setup.outlines:
+        models[role] = Metered(
+            _ViaCoordinator(role, setup, channel), role, notes, chunk.draws[role]
+        )
     outage = OutageWatch(chunk.rows, chunk.total, meter, whole=False)
 
-    def book(ticket: FinishedTicket) -> None:
+    def record(ticket: FinishedTicket) -> None:
         meter.has_replies |= notes.has_replies
-        walked.append(ticket)
+        finished.append(ticket)
         if ticket.spans:
-            outage.unread[ticket.row] = ticket.signs
+            outage.unread[ticket.row] = ticket.statuses
 
-    cases = cases_of(chunk.tickets, kit.columns, kit.case_setup, chunk.rows)
-    stage = RunConfig(kit.flow, models, crew, kit.case_setup.inspect)
-    walk = TicketRunner(stage, unpacked(chunk.lines), crew, meter, shelf, book, _can_travel)
-    walk.run(((case, chunk.pasts.get(case.row)) for case in cases), outage.look)
+    all_runs = ticket_runs_of(chunk.tickets, setup.columns, setup.case_setup, chunk.rows)
+    config = RunConfig(setup.flow, models, pool, setup.case_setup.inspect)
+    runner = TicketRunner(config, unpacked(chunk.lines), pool, meter, traces, record, _can_travel)
+    runner.run(((runs, chunk.histories.get(runs.row)) for runs in all_runs), outage.look)
     pages = [
         page._replace(objects={at: [*map(sendable, found)] for at, found in page.objects.items()})
-        for page in shelf.sealed()
+        for page in traces.sealed()
     ]
-    if crew.stop:
-        sendable_error(crew.stop)
+    if pool.stop:
+        sendable_error(pool.stop)
     return ChunkResult(
-        walked, pages, meter.bill(), crew.stop, outage.victims(), perf_counter() - start
+        finished,
+        pages,
+        meter.reading(),
+        pool.stop,
+        outage.failed_by_outage(),
+        perf_counter() - start,
     )
 
 

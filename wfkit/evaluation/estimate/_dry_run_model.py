@@ -1,4 +1,4 @@
-"""Answers for a dry run: each script plays a model that behaves in one way."""
+"""Answers for a dry run: each behaviour imitates one kind of model."""
 
 import json
 from collections import Counter
@@ -14,16 +14,14 @@ from wfkit.models._tokens import size_range
 
 
 class DryRunBehaviour(NamedTuple):
+    """How a dry run makes up its replies."""
+
     manner: str
     """"right", "refuses", "garbles" or "random"."""
     seed: int = 0
 
 
-RIGHT, REFUSES, GARBLES = (
-    DryRunBehaviour("right"),
-    DryRunBehaviour("refuses"),
-    DryRunBehaviour("garbles"),
-)
+RIGHT, REFUSES, GARBLES = map(DryRunBehaviour, ("right", "refuses", "garbles"))
 
 
 class Charge(NamedTuple):
@@ -39,20 +37,20 @@ class DryRunModel(Wrapper):
     """Gives the replies that are free, and makes up the others and takes note of them."""
 
     def __init__(
-        self, inner: Model, script: DryRunBehaviour, truths: Sequence[str], charges: list[Charge]
+        self, inner: Model, behaviour: DryRunBehaviour, truths: Sequence[str], charges: list[Charge]
     ) -> None:
         super().__init__(inner)
-        self._script, self._truths, self._charges = script, truths, charges
+        self._behaviour, self._truths, self._charges = behaviour, truths, charges
         self._asked: Counter[tuple[str, ...]] = Counter()
 
     def complete(self, request: Request) -> Reply:
         if reply := self._free_reply(request):
             return reply
         self._charges.append(Charge(self.inner, request))
-        manner = self._script.manner
+        manner = self._behaviour.manner
         if manner == "refuses":
             return Reply("", "refusal")
-        if request.tools and (manner == "garbles" or self._script.seed % 2):
+        if request.tools and (manner == "garbles" or self._behaviour.seed % 2):
             return Reply("")  # It uses up one of an agent's rounds, and runs no tool.
         if request._choice is None and request.schema and manner == "right":
             return Reply(json.dumps(example(request.schema)))
@@ -69,10 +67,10 @@ class DryRunModel(Wrapper):
 
     def _pick(self, choice: LabelChoice, truth: str) -> tuple[str, float | None]:
         labels = list(choice.labels)
-        if self._script.manner == "right":
+        if self._behaviour.manner == "right":
             return truth if truth in labels else labels[0], 0.9
-        # Half of the scripts always give a question one answer, so that a loop runs to its limit.
+        # Half of the behaviours always give a question one answer, so a loop runs to its limit.
         # The others change their minds, so that votes can differ.
-        self._asked[tuple(labels)] += self._script.seed % 2
-        dice = Random(ascii((self._script.seed, labels, self._asked[tuple(labels)])))
-        return dice.choice(labels), dice.choice((None, 0.0, 0.5, 0.5, 0.5, 0.9, 1.0))
+        self._asked[tuple(labels)] += self._behaviour.seed % 2
+        rng = Random(ascii((self._behaviour.seed, labels, self._asked[tuple(labels)])))
+        return rng.choice(labels), rng.choice((None, 0.0, 0.5, 0.5, 0.5, 0.9, 1.0))

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from wfkit._errors import ModelError, counted, printable
+from wfkit._errors import ModelError, counted
 from wfkit._progress import progress
-from wfkit.display._text import money, text_table
+from wfkit.display._shown import Shown
+from wfkit.display._text import money
 from wfkit.engine._workflow import Workflow
 from wfkit.engine.runtime._environment import Models, by_role
 from wfkit.engine.runtime._journal import Journal
@@ -26,7 +27,7 @@ from wfkit.evaluation.estimate._dry_run_model import (
 from wfkit.evaluation.runner._evaluation_runner import checked_flow
 from wfkit.evaluation.runner._grid import THRESHOLDS, Grid
 from wfkit.evaluation.runner._param_region import is_number
-from wfkit.evaluation.runner._ticket_runs import GridLines, RunConfig, TicketRuns, cases_of
+from wfkit.evaluation.runner._ticket_runs import GridLines, RunConfig, TicketRuns, ticket_runs_of
 from wfkit.models._clock import CLOCK
 from wfkit.models._deferred import BATCH_SHARE
 from wfkit.models._prices import one_currency
@@ -35,20 +36,22 @@ from wfkit.models._reply_json import digest
 from wfkit.models._tokens import size_range
 from wfkit.tickets._load import Source, as_tickets
 
-_TRIAL_TICKETS, _TRIAL_SCRIPTS = 4, 300
+_TRIAL_TICKETS, _TRIAL_BEHAVIOURS = 4, 300
 _LOW, _LIKELY, _HIGH = range(3)
-_Bill = NDArray[np.float64]
+_Usage = NDArray[np.float64]
 """Low, likely and high, each as calls, input tokens, output tokens and cost."""
 
 
 class Range(NamedTuple):
+    """An estimated figure."""
+
     low: float
     likely: float
     high: float
 
 
 @dataclass(frozen=True, repr=False)
-class Estimate:
+class Estimate(Shown):
     """What is left to pay. Each figure has `.low`, `.likely` and `.high`."""
 
     calls: Range
@@ -70,14 +73,6 @@ class Estimate:
         rows = [[name, *(f"{count:,}" for count in counts[name])] for name in counts]
         return [["", *Range._fields], *rows, ["cost", *cost]]
 
-    def __repr__(self) -> str:
-        return printable("\n".join([self._title, text_table(self._summary()), *self.notes]))
-
-    def _repr_html_(self) -> str:
-        from wfkit.display._html import summary_html
-
-        return summary_html(self._title, self._summary(), self.notes)
-
 
 def estimate(
     flow: Workflow,
@@ -98,17 +93,20 @@ def estimate(
     models = by_role(llm)
     names = ", ".join(dict.fromkeys(model.name for model in models.values())) or "no model"
     title = f"Estimate for {flow.name} on {names}, {counted(len(table), 'ticket')}"
-    cases, lines = cases_of(table, columns), _lines(grid, flow._with_defaults(params or {}))
+    all_runs, lines = (
+        ticket_runs_of(table, columns),
+        _lines(grid, flow._with_defaults(params or {})),
+    )
     if all(model._traits.free and not model.can_write for model in models.values()):
         zero = Range(0, 0, 0)
         return Estimate(zero, zero, zero, zero, None, ["It runs locally, for free."], title)
 
     models = {role: model._for_tickets(table) for role, model in models.items()}
-    rehearsal = _DryRun(flow, models, lines, table["label"].tolist())
-    total = rehearsal.total(cases)
+    dry_run = _DryRun(flow, models, lines, table["label"].tolist())
+    total = dry_run.total(all_runs)
     calls, inputs, outputs = (Range(*map(round, total[:, column])) for column in range(3))
     cost = None if np.isnan(total[:, 3]).any() else Range(*total[:, 3].tolist())
-    notes = _notes(list(models.values()), rehearsal, cost)
+    notes = _notes(list(models.values()), dry_run, cost)
     return Estimate(calls, inputs, outputs, cost, one_currency(models.values()), notes, title)
 
 
@@ -126,6 +124,8 @@ def _lines(
 
 
 class _DryRun:
+    """Runs each ticket on made-up replies, and adds up the requests that it would pay for."""
+
     def __init__(
         self,
         flow: Workflow,
@@ -133,70 +133,73 @@ class _DryRun:
         lines: tuple[GridLines, GridLines],
         truths: Sequence[str],
     ) -> None:
-        self._flow, self._models, self._lines, self._truths = flow, models, lines, truths
+        self._flow, self._models, self._truths = flow, models, truths
+        self._certain, self._possible = lines
         self._journals: dict[int, Journal] = {}
         self.free = 0
         """Tickets that need no request."""
         self.errors: list[str] = []
 
-    def total(self, cases: Sequence[TicketRuns]) -> _Bill:
+    def total(self, all_runs: Sequence[TicketRuns]) -> _Usage:
         asked: dict[DryRunBehaviour, set[str]] = {}
         unpaid, usual = [], []
-        with progress(len(cases), "ticket") as bar:
-            for case in cases:
-                if charges := self._play(case, RIGHT):
-                    unpaid.append(case)
-                    usual.append(_bill(charges, asked.setdefault(RIGHT, set())))
+        with progress(len(all_runs), "ticket") as bar:
+            for runs in all_runs:
+                if charges := self._run(runs, RIGHT):
+                    unpaid.append(runs)
+                    usual.append(_usage(charges, asked.setdefault(RIGHT, set())))
                 bar.update()
-        self.free = len(cases) - len(unpaid)
-        scripts, total = [REFUSES, GARBLES, *self._extremes(unpaid)], np.zeros((3, 4))
+        self.free = len(all_runs) - len(unpaid)
+        behaviours, total = [REFUSES, GARBLES, *self._extremes(unpaid)], np.zeros((3, 4))
         with progress(len(unpaid), "ticket") as bar:
-            for case, own in zip(unpaid, usual, strict=True):
-                others = [_bill(self._play(case, s), asked.setdefault(s, set())) for s in scripts]
-                bills = np.array([own, *others])
-                total += bills[:, _LOW].min(axis=0), own[_LIKELY], bills[:, _HIGH].max(axis=0)
+            for runs, own in zip(unpaid, usual, strict=True):
+                others = [
+                    _usage(self._run(runs, s), asked.setdefault(s, set())) for s in behaviours
+                ]
+                usages = np.array([own, *others])
+                total += usages[:, _LOW].min(axis=0), own[_LIKELY], usages[:, _HIGH].max(axis=0)
                 bar.update()
         return total
 
-    def _extremes(self, cases: Sequence[TicketRuns]) -> set[DryRunBehaviour]:
-        """Of many random scripts, the cheapest and the dearest on a few of the tickets."""
-        scripts = [DryRunBehaviour("random", seed) for seed in range(_TRIAL_SCRIPTS)]
+    def _extremes(self, all_runs: Sequence[TicketRuns]) -> set[DryRunBehaviour]:
+        """Of many random behaviours, the cheapest and the dearest on a few of the tickets."""
+        behaviours = [DryRunBehaviour("random", seed) for seed in range(_TRIAL_BEHAVIOURS)]
         found: set[DryRunBehaviour] = set()
-        trial = Random(0).sample(cases, min(len(cases), _TRIAL_TICKETS))
-        totals = sum(np.array([_bill(self._play(c, s), set()) for s in scripts]) for c in trial)
+        trial = Random(0).sample(all_runs, min(len(all_runs), _TRIAL_TICKETS))
+        totals = sum(np.array([_usage(self._run(c, s), set()) for s in behaviours]) for c in trial)
         if isinstance(totals, np.ndarray):
             for column in np.nan_to_num(totals).transpose(2, 1, 0):
-                found |= {scripts[column[_LOW].argmin()], scripts[column[_HIGH].argmax()]}
+                found |= {behaviours[column[_LOW].argmin()], behaviours[column[_HIGH].argmax()]}
         return found
 
     def _without_replies(self, row: int) -> Journal:
-        """A tool that only reads really runs, so the plays of a ticket share its results."""
+        """A tool that only reads really runs, so the dry runs of a ticket share its results."""
         journal = self._journals.setdefault(row, Journal())
         for slot, result in list(journal.entries.items()):
             if isinstance(result, Reply | ModelError):
                 del journal.entries[slot], journal.seconds[slot]
         return journal
 
-    def _play(self, case: TicketRuns, script: DryRunBehaviour) -> list[Charge]:
+    def _run(self, runs: TicketRuns, behaviour: DryRunBehaviour) -> list[Charge]:
         charges: list[Charge] = []
         models = {
-            role: DryRunModel(model, script, self._truths, charges)
+            role: DryRunModel(model, behaviour, self._truths, charges)
             for role, model in self._models.items()
         }
-        case = replace(case, journal=self._without_replies(case.row), outcomes=[])
-        stage = RunConfig(self._flow, models, CLOCK)
-        case.walk(stage, self._lines[0])
+        runs = replace(runs, journal=self._without_replies(runs.row), outcomes=[])
+        config = RunConfig(self._flow, models, CLOCK)
+        runs.cover(config, self._certain)
         certain = len(charges)
-        case.walk(stage, self._lines[1])
+        runs.cover(config, self._possible)
         charges[certain:] = [charge._replace(certain=False) for charge in charges[certain:]]
-        if script is RIGHT and charges:
-            self.errors += [str(o.run.error) for o in case.outcomes if o.run.exception][:1]
+        if behaviour is RIGHT and charges:
+            self.errors += [str(o.run.error) for o in runs.outcomes if o.run.exception][:1]
         return charges
 
 
-def _bill(charges: Iterable[Charge], asked: set[str]) -> _Bill:
+def _usage(charges: Iterable[Charge], asked: set[str]) -> _Usage:
     """`asked` holds the requests of earlier tickets, which a cache answers the second time."""
-    bill = [[0.0] * 4 for _ in range(3)]
+    usage = [[0.0] * 4 for _ in range(3)]
     for model, request, certain in charges:
         key = digest([model.name, request.messages, request.repeat])
         repeated = key in asked
@@ -206,22 +209,22 @@ def _bill(charges: Iterable[Charge], asked: set[str]) -> _Bill:
         for end, size in enumerate(size_range(request, model._traits.longest_reply)):
             if counts[end]:
                 # At the low end the provider has all of the prompt in its own cache.
-                cost = model._cost_of(size.input, size.output, size.input * (end == _LOW))
+                cost = model._cost_of(size.input, size.output, size.input if end == _LOW else 0)
                 for column, amount in enumerate((1, *size, nan if cost is None else cost * share)):
-                    bill[end][column] += amount
-    return np.array(bill)
+                    usage[end][column] += amount
+    return np.array(usage)
 
 
-def _notes(models: Sequence[Model], rehearsal: _DryRun, cost: Range | None) -> list[str]:
+def _notes(models: Sequence[Model], dry_run: _DryRun, cost: Range | None) -> list[str]:
     notes = [
         "Likely: right labels, checks that pass and short replies. Low and high: every ticket on "
         "its cheapest or its dearest path, with each loop run to its limit."
     ]
     if any(model.simulated for model in models):
         notes.append("The money is simulated: a mock would answer.")
-    if rehearsal.free:
+    if dry_run.free:
         notes.append(
-            f"The cache, or the workflow alone, settles {counted(rehearsal.free, 'ticket')}."
+            f"The cache, or the workflow alone, settles {counted(dry_run.free, 'ticket')}."
         )
     if any(model._traits.defers for model in models):
         notes.append("The cost is at a batch's half price.")
@@ -232,9 +235,9 @@ def _notes(models: Sequence[Model], rehearsal: _DryRun, cost: Range | None) -> l
             "Replies have no length limit, so a wordy or a reasoning model can pass the high end. "
             "Set max_completion_tokens, or a budget."
         )
-    if rehearsal.errors:
+    if dry_run.errors:
         notes.append(
-            f"{counted(len(rehearsal.errors), 'ticket')} failed on made-up replies, so later calls "
-            f"are not counted. The first: {rehearsal.errors[0]:.300}"
+            f"{counted(len(dry_run.errors), 'ticket')} failed on made-up replies, so later calls "
+            f"are not counted. The first: {dry_run.errors[0]:.300}"
         )
     return notes

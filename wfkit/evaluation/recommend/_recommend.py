@@ -13,7 +13,7 @@ from wfkit.evaluation.recommend._goal import Goal
 from wfkit.evaluation.recommend._per_class import Gated, nested_thresholds
 from wfkit.evaluation.recommend._recommendation import Recommendation, recommendation
 from wfkit.evaluation.recommend._threshold_tests import Curve, CurveCosts
-from wfkit.evaluation.runner._evaluation_runner import Coverage
+from wfkit.evaluation.runner._coverage import Coverage
 from wfkit.evaluation.runner._outcome import Outcome
 from wfkit.evaluation.runner._ticket_runs import GridLines
 from wfkit.evaluation.runner._worker_pool import Stop

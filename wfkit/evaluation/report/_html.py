@@ -165,7 +165,7 @@ def _traced(evaluation: Evaluation, tickets: pd.DataFrame) -> list[tuple[str, st
         (
             shorten(f"{t['label']} → {t['predicted']} ({t['confidence']:.3g})", 100),
             shorten(f"{t['id']}: {t['text']}", 300),
-            evaluation._as_here(evaluation._outcomes[places[row]].run)._repr_html_(),
+            evaluation._restated(evaluation._outcomes[places[row]].run)._repr_html_(),
         )
         for row, t in tickets.iterrows()
     ]

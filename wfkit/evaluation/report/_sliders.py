@@ -11,7 +11,7 @@ import numpy as np
 
 from wfkit.display._text import shorten
 from wfkit.evaluation._scored_runs import ScoredRuns
-from wfkit.evaluation.runner._evaluation_runner import Coverage
+from wfkit.evaluation.runner._coverage import Coverage
 from wfkit.evaluation.runner._outcome import Outcome
 from wfkit.evaluation.runner._ticket_runs import GridLines
 

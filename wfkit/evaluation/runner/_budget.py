@@ -1,4 +1,4 @@
-"""What an evaluation sends and spends, held against its budget."""
+"""Where the budget is enforced: `Metered` asks the `Meter` before each call, and pays after."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -19,7 +19,9 @@ from wfkit.models._tokens import size_range
 _REPEATS_IN_A_DRAW = 1_000_000
 
 
-class Bill(NamedTuple):
+class MeterReading(NamedTuple):
+    """What a meter has counted, as a worker sends it back."""
+
     requests_sent: int
     spent: float
     unpriced: str
@@ -28,6 +30,8 @@ class Bill(NamedTuple):
 
 
 class Meter:
+    """Counts requests and money, and says when the budget is spent. Threads may share it."""
+
     def __init__(self, budget: float | None) -> None:
         if budget is not None:
             check_number("budget", budget, zero=True)
@@ -36,7 +40,7 @@ class Meter:
         self._spent, self._unpriced = 0.0, ""
         self.requests_sent = 0
         self.calls: dict[int | None, list[RecordedCall]] = {}
-        """By the ticket's row, until the ticket is put away."""
+        """By the ticket's row, until they go to the trace store."""
         self._batched: list[float] = []
         self.has_replies = False
         """Whether a request was ever answered, now or for the cache."""
@@ -51,6 +55,15 @@ class Meter:
         finally:
             self.is_closed = False
 
+    @contextmanager
+    def spending_nothing(self) -> Iterator[None]:
+        """Meanwhile the budget is 0, so only cached replies and free models answer."""
+        budget, self._budget = self._budget, 0
+        try:
+            yield
+        finally:
+            self._budget = budget
+
     @property
     def spent(self) -> float | None:
         return None if self._unpriced else self._spent
@@ -59,16 +72,16 @@ class Meter:
         """Whether it may refuse one of this model's calls."""
         return self.is_closed or (self._budget < inf and not model._traits.free)
 
-    def bill(self) -> Bill:
-        return Bill(self.requests_sent, self._spent, self._unpriced, self.has_replies)
+    def reading(self) -> MeterReading:
+        return MeterReading(self.requests_sent, self._spent, self._unpriced, self.has_replies)
 
-    def add(self, bill: Bill) -> None:
+    def add(self, reading: MeterReading) -> None:
         """Take over what another meter has counted."""
         with self._lock:
-            self.requests_sent += bill.requests_sent
-            self._spent += bill.spent
-            self._unpriced = self._unpriced or bill.unpriced
-            self.has_replies |= bill.has_replies
+            self.requests_sent += reading.requests_sent
+            self._spent += reading.spent
+            self._unpriced = self._unpriced or reading.unpriced
+            self.has_replies |= reading.has_replies
 
     def refusal(self, pledged: float = 0.0) -> ModelUnavailable | None:
         """Why nothing more may be paid for, if that is so."""
@@ -132,7 +145,7 @@ class Meter:
 
 
 class Metered(Wrapper):
-    """The outermost wrapper in an evaluation."""
+    """The outermost wrapper in an evaluation, which refuses paid calls once the budget is spent."""
 
     def __init__(self, inner: Model, role: str, meter: Meter, draw: int = 0) -> None:
         super().__init__(inner)

@@ -23,6 +23,8 @@ _Turns = dict[str, list[Any]]
 
 
 class CaseScript(NamedTuple):
+    """One case's scripted answers and tool faults."""
+
     ticket: Ticket
     answers: _Turns
     """By the name of the tool to approve, or of the node that asks."""

@@ -46,17 +46,19 @@ class Coverage(NamedTuple):
 
 
 class CoveragePass:
+    """Finds the tickets that need a run for some points, and records them as they finish."""
+
     def __init__(
         self,
-        ledger: OutcomeTable,
+        table: OutcomeTable,
         last: _Numbers,
-        memories: _Numbers,
+        journals: _Numbers,
         meter: Meter,
         lines: GridLines,
         order: _Numbers,
     ) -> None:
-        """It keeps `last` and `memories`, which are by row, up to date. `order` holds rows."""
-        self._ledger, self._last, self._memories, self._order = ledger, last, memories, order
+        """It keeps `last` and `journals`, which are by row, up to date. `order` holds rows."""
+        self._table, self._last, self._journals, self._order = table, last, journals, order
         self._last_before, self.lines, self.total = last.copy(), lines, len(order)
         self._spans = array("q")
         """For each: the row, the outcome's number, the start and the stop."""
@@ -64,7 +66,7 @@ class CoveragePass:
         self._known = np.zeros(len(last), bool)
         """The tickets whose runs so far are enough."""
         for row in chain.from_iterable(blocks(order[last[order] >= 0], _BLOCK)):
-            regions = ledger.regions(last.item(row))
+            regions = table.regions(last.item(row))
             if spans := lines.spans(list(regions.values())):
                 self._known[row] = True
                 self._note(row, list(regions), spans)
@@ -74,19 +76,19 @@ class CoveragePass:
     def _note(self, row: int, numbers: list[int], spans: Any) -> None:
         self._spans.fromlist([x for own, a, b in spans for x in (row, numbers[own], a, b)])
 
-    def book(self, walked: FinishedTicket, shift: int = 0) -> None:
-        """`shift` moves its places, if they are from another shelf."""
-        row, ledger = walked.row, self._ledger
+    def record(self, finished: FinishedTicket, shift: int = 0) -> None:
+        """`shift` moves its places, if they are from a worker's trace store."""
+        row, table = finished.row, self._table
         with self._lock:
             if self._ended:
                 return
-            self._memories[row], last = walked.memory + shift, self._last.item(row)
-            if walked.spans:
-                numbers = list(ledger.regions(last)) if last >= 0 else []
-                for outcome in walked.outcomes:
-                    numbers.append(last := ledger.add(outcome, last, shift))
-                self._last[row], self.outage.unread[row] = last, walked.signs
-                self._note(row, numbers, walked.spans)
+            self._journals[row], last = finished.journal + shift, self._last.item(row)
+            if finished.spans:
+                numbers = list(table.regions(last)) if last >= 0 else []
+                for outcome in finished.outcomes:
+                    numbers.append(last := table.add(outcome, last, shift))
+                self._last[row], self.outage.unread[row] = last, finished.statuses
+                self._note(row, numbers, finished.spans)
                 self.finished += 1
 
     def end(self, stop: Stop | None) -> tuple[Coverage, _Numbers]:
@@ -97,7 +99,7 @@ class CoveragePass:
         counts = np.zeros(len(self._last), bool)
         counts[spans[:, 0]] = True
         if isinstance(stop, ModelUnavailable) and not isinstance(stop, LimitReached):
-            for row in self.outage.victims():
+            for row in self.outage.failed_by_outage():
                 counts[row] = False
                 self._forget(row)
         if not (finished := counts[self._order]).all():
@@ -110,7 +112,7 @@ class CoveragePass:
 
     def _forget(self, row: int) -> None:
         """Drop its new runs and the failures in them, so that a later pass asks again."""
-        shelf, self._last[row] = self._ledger.shelf, self._last_before[row]
-        memory = TicketJournal(*shelf.get(self._memories.item(row)))
+        traces, self._last[row] = self._table.traces, self._last_before[row]
+        journal = TicketJournal(*traces.get(self._journals.item(row)))
         with suppress(ModelUnavailable):  # The disk is full, and the work has stopped already.
-            self._memories[row] = shelf.put(tuple(memory.without_new_failures()))
+            self._journals[row] = traces.put(tuple(journal.without_new_failures()))

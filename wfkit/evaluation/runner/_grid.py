@@ -1,4 +1,4 @@
-"""A grid of parameter values, laid out as the lines that a replay covers."""
+"""A grid of parameter values, laid out as the lines that a runner covers."""
 
 from collections.abc import Iterable, Mapping
 from functools import partial
@@ -22,6 +22,8 @@ def tidy(value: Any) -> Any:
 
 
 class Grid:
+    """The values of each parameter of a sweep."""
+
     def __init__(self, axes: Mapping[str, Iterable[Any]]) -> None:
         if not isinstance(axes, Mapping) or not axes:
             raise InputError('grid maps parameters to values, like {"threshold": [0.5, 0.7]}.')

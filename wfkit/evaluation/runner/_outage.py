@@ -12,20 +12,20 @@ from wfkit.models._recording import RecordedCall
 _IN_A_ROW = 10
 _SHARE_AMID_HITS = 0.05
 
-Sign = tuple[str, str, str]
+CallStatus = tuple[str, str, str]
 """What a call says of its endpoint: a role, how it went, and an error's message."""
 _ANSWERED, _HIT, _TRANSIENT, _REFUSED = "answered", "hit", "transient", "refused"
 
 
-def signs_of(calls: Iterable[RecordedCall]) -> list[Sign]:
-    signs = []
+def statuses_of(calls: Iterable[RecordedCall]) -> list[CallStatus]:
+    statuses = []
     for role, _, result in calls:
         if isinstance(result, Reply) and is_own_reply(result):
-            signs.append((role, _HIT if result.cached else _ANSWERED, ""))
+            statuses.append((role, _HIT if result.cached else _ANSWERED, ""))
         error = failure_in(result)
         if error and (error.transient or error._sent):
-            signs.append((role, _TRANSIENT if error.transient else _REFUSED, str(error)))
-    return signs
+            statuses.append((role, _TRANSIENT if error.transient else _REFUSED, str(error)))
+    return statuses
 
 
 @dataclass
@@ -37,15 +37,15 @@ class _Streak:
 
 
 class OutageWatch:
-    """Reads finished tickets in the order that they began, since failures end late, in bunches."""
+    """Spots a run of failures. It reads tickets in the order begun, since failures end late."""
 
     def __init__(self, rows: Iterable[int], total: int, meter: Meter, whole: bool = True) -> None:
         """`rows` are run, of `total` tickets. Unless `whole`, others are being run elsewhere."""
         self._rows, self._total, self._meter, self._whole = iter(rows), total, meter, whole
         self._next, self._last = next(self._rows, None), ""
         self._streaks: dict[str, _Streak] = {}
-        self.unread: dict[int, Sequence[Sign]] = {}
-        """Where the signs of a finished ticket go."""
+        self.unread: dict[int, Sequence[CallStatus]] = {}
+        """Where the statuses of a finished ticket go."""
         self.suspects: dict[int, set[int]] = {}
         """Failures that ended a worker's chunk. The next chunk's answers may be older than they."""
 
@@ -59,9 +59,9 @@ class OutageWatch:
             if longest > 1:
                 raise ModelUnavailable(f"{longest} tickets in a row failed. {self._last}")
 
-    def _read(self, row: int, signs: Sequence[Sign]) -> None:
-        failures = dict(self._failures(signs))
-        for role, how, _ in signs if self._streaks else ():
+    def _read(self, row: int, statuses: Sequence[CallStatus]) -> None:
+        failures = dict(self._failures(statuses))
+        for role, how, _ in statuses if self._streaks else ():
             if role in self._streaks and role not in failures and how in (_HIT, _ANSWERED):
                 self._streaks[role].since_a_hit = 0
                 if how == _ANSWERED:
@@ -79,14 +79,14 @@ class OutageWatch:
         amid_hits = max(_IN_A_ROW, _SHARE_AMID_HITS * self._total)
         return streak.since_a_hit >= _IN_A_ROW or len(streak.rows) >= amid_hits
 
-    def victims(self) -> set[int]:
+    def failed_by_outage(self) -> set[int]:
         """After an outage, the tickets whose failure belongs to it."""
-        later = {row for row, signs in self.unread.items() if any(self._failures(signs))}
+        later = {row for row, statuses in self.unread.items() if any(self._failures(statuses))}
         streaks = (streak.rows for streak in self._streaks.values())
         return later.union(*streaks, *self.suspects.values())
 
-    def _failures(self, signs: Sequence[Sign]) -> Iterator[tuple[str, str]]:
+    def _failures(self, statuses: Sequence[CallStatus]) -> Iterator[tuple[str, str]]:
         """Each role's errors that may say more about the endpoint than about the ticket."""
-        for role, how, message in signs:
+        for role, how, message in statuses:
             if how == _TRANSIENT or (how == _REFUSED and not self._meter.has_replies):
                 yield role, message

@@ -21,7 +21,7 @@ class Outcome(NamedTuple):
 
     source: Run | TraceStore | None
     place: int
-    """Where the run is, if `source` is a shelf."""
+    """Where the run is, if `source` is a trace store."""
     row: int
     confidence: float
     llm_cost: float
@@ -58,7 +58,7 @@ class Outcome(NamedTuple):
         stored["events"] = tuple(map(Event._make, stored["events"]))
         return Run(**stored)
 
-    def shelved(self, traces: TraceStore) -> "Outcome":
+    def stored_in(self, traces: TraceStore) -> "Outcome":
         """With its run moved to the store. It has no `source` until an `OutcomeTable` takes it."""
         stored = {name: getattr(self.source, name) for name in _RUN_FIELDS}
         stored["events"] = list(map(tuple, stored["events"]))  # The store packs only plain types.
@@ -111,29 +111,29 @@ def read_outcome(row: int, run: Run, inspected: Inspected | None = None) -> Outc
                 entered.clear()
     confidence = opinion.get("confidence", nan)
     return Outcome(
-        run,
-        0,
-        row,
-        float(confidence) if type(confidence) is float or is_number(confidence) else nan,
-        cost,
-        region_of(gates, pins),
-        tuple(scores),
-        inspected,
-        run.status,
-        run.error,
-        tuple(run.path),
-        tuple(edges),
-        _text(opinion.get("label")),
-        _text(last.get("label")),
-        _text(last.get("route")),
-        asked,
-        calls,
-        bad_replies,
-        rescaled,
-        fell_back,
-        model_error,
-        note,
-        looped,
+        source=run,
+        place=0,
+        row=row,
+        confidence=float(confidence) if is_number(confidence) else nan,
+        llm_cost=cost,
+        region=region_of(gates, pins),
+        scores=tuple(scores),
+        inspected=inspected,
+        status=run.status,
+        error=run.error,
+        path=tuple(run.path),
+        edges=tuple(edges),
+        predicted=_text(opinion.get("label")),
+        label=_text(last.get("label")),
+        route=_text(last.get("route")),
+        asked_person=asked,
+        llm_calls=calls,
+        bad_replies=bad_replies,
+        rescaled=rescaled,
+        fell_back=fell_back,
+        model_error=model_error,
+        note=note,
+        looped=looped,
     )
 
 

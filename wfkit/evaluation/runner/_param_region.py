@@ -20,10 +20,10 @@ class ParamRegion(NamedTuple):
     @property
     def bounds(self) -> list[str]:
         """The parameters used in gates, in the order that the run met them."""
-        return list({gate[0]: None for gate in self.gates})
+        return list({name: None for name, _, _, _ in self.gates})
 
     def highest(self, name: str) -> float:
-        """The highest single number for this parameter that the box holds."""
+        """The highest single number for this parameter that the region holds."""
         least = inf
         for gated, _, _, high in self.gates:
             if high < least and gated == name:

@@ -33,7 +33,7 @@ from wfkit.evaluation.runner._param_region import ParamRegion
 from wfkit.models._clock import Clock
 from wfkit.models._protocol import Model, Reply, TicketRef
 
-Span = tuple[int, int, int]
+PointSpan = tuple[int, int, int]
 """The number of an outcome, and the start and stop of the points that it stands for."""
 
 
@@ -48,10 +48,10 @@ class GridLines(NamedTuple):
         self,
         regions: list[ParamRegion],
         run_at: Callable[[Mapping[str, Any]], ParamRegion] | None = None,
-    ) -> list[Span]:
-        """Spans of the boxes that cover all the points, or none if they fall short.
+    ) -> list[PointSpan]:
+        """Spans of the regions that cover all the points, or none if they fall short.
 
-        `run_at` gives a box for a point that none holds, which is added to them.
+        `run_at` gives a region for a point that none holds, which is added to them.
         """
         spans = []
         name, values = self.name, self.values
@@ -88,7 +88,7 @@ class CaseSetup(NamedTuple):
     """The scorers behind `inspect`."""
 
 
-UNDIRECTED = CaseSetup()
+NO_CASE_SETUP = CaseSetup()
 
 
 class RunConfig(NamedTuple):
@@ -102,6 +102,8 @@ class RunConfig(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class TicketRuns:
+    """One ticket and its runs, which share a journal of replies."""
+
     row: int
     ticket: TicketRef
     state: dict[str, Any]
@@ -109,7 +111,7 @@ class TicketRuns:
     journal: Journal = field(default_factory=Journal)
     outcomes: list[Outcome] = field(default_factory=list)
     earlier: Sequence[ParamRegion] = ()
-    """The boxes of the runs before `outcomes`."""
+    """The regions of the runs before `outcomes`."""
     script: CaseScript = NO_SCRIPT
 
     def review(self, question: Question) -> str:
@@ -121,27 +123,27 @@ class TicketRuns:
             return self.truth
         return question.options[0]
 
-    def walk(self, stage: RunConfig, lines: GridLines) -> list[Span]:
+    def cover(self, config: RunConfig, lines: GridLines) -> list[PointSpan]:
         """Spans of its own runs that cover all the lines."""
         regions = [*self.earlier, *[outcome.region for outcome in self.outcomes]]
-        return lines.spans(regions, partial(self._run_at, stage))
+        return lines.spans(regions, partial(self._run_at, config))
 
-    def _run_at(self, stage: RunConfig, point: Mapping[str, Any]) -> ParamRegion:
+    def _run_at(self, config: RunConfig, point: Mapping[str, Any]) -> ParamRegion:
         inspected: dict[str, tuple[object, Any]] = {}
 
         def look(run: Run, place: Any) -> None:
-            if stage.inspect and not isinstance(run.exception, ModelUnavailable):
-                inspected.update(stage.inspect(self.script.ticket, run, place))
+            if config.inspect and not isinstance(run.exception, ModelUnavailable):
+                inspected.update(config.inspect(self.script.ticket, run, place))
 
         journal, is_scripted = self.journal, not self.script.is_empty
-        world = RunEnvironment(
-            stage.models, self.review, journal, self.ticket, stage.clock, False, True
+        environment = RunEnvironment(
+            config.models, self.review, journal, self.ticket, config.clock, recorded_time=True
         )
         if is_scripted:
-            play = ScriptedRun(self.script, self.review, stage.clock)
-            world.reviewer, world.before_tool, world.clock = play.answer, play.before_tool, play
+            scripted = environment.clock = ScriptedRun(self.script, self.review, config.clock)
+            environment.reviewer, environment.before_tool = scripted.answer, scripted.before_tool
         try:
-            run = execute(stage.flow, self.state, point, world, self.ticket.id, look)
+            run = execute(config.flow, self.state, point, environment, self.ticket.id, look)
         finally:
             # Each run plays the script from its start, so answers and tool results are not shared.
             for slot, result in list(journal.entries.items()) if is_scripted else ():
@@ -161,7 +163,7 @@ def failure_in(result: object) -> ModelError | None:
 
 
 def visible_columns(
-    tickets: pd.DataFrame, columns: Sequence[str] | None, case_setup: CaseSetup = UNDIRECTED
+    tickets: pd.DataFrame, columns: Sequence[str] | None, case_setup: CaseSetup = NO_CASE_SETUP
 ) -> list[str]:
     """What a ticket's first state holds: its id, its text and the named columns."""
     names = [columns] if isinstance(columns, str) else columns or []
@@ -176,23 +178,23 @@ def visible_columns(
     return list(dict.fromkeys(["id", "text", *names]))
 
 
-def cases_of(
+def ticket_runs_of(
     tickets: pd.DataFrame,
     columns: Sequence[str] | None,
-    case_setup: CaseSetup = UNDIRECTED,
+    case_setup: CaseSetup = NO_CASE_SETUP,
     rows: Sequence[int] | None = None,
 ) -> list[TicketRuns]:
     """`rows` are the places of these tickets, if they are a part of a larger table."""
     states = records_of(tickets[visible_columns(tickets, columns, case_setup)])
     truths = tickets["label"].tolist()
-    cases = [
+    all_runs = [
         TicketRuns(row, TicketRef(state["id"], state["text"], row), state, truth)
         for row, state, truth in zip(rows or range(len(states)), states, truths, strict=True)
     ]
-    if case_setup != UNDIRECTED:
-        for case, ticket in zip(cases, records_of(tickets), strict=True):
-            case.script = script_of(ticket, case_setup.scripted, case_setup.reviewer)
-    return cases
+    if case_setup != NO_CASE_SETUP:
+        for runs, ticket in zip(all_runs, records_of(tickets), strict=True):
+            runs.script = script_of(ticket, case_setup.scripted, case_setup.reviewer)
+    return all_runs
 
 
 def records_of(tickets: pd.DataFrame) -> list[dict[Any, Any]]:

@@ -21,7 +21,7 @@ class Halted(BaseException):
 
 
 class WorkerPool(Clock):
-    """It is also the runs' clock, so that a stop ends every backoff and wait for a turn."""
+    """Threads that stop together. It is the runs' clock too, so that a stop ends every wait."""
 
     def __init__(self, workers: int) -> None:
         self.workers, self._halted = workers, Event()
@@ -51,20 +51,16 @@ class WorkerPool(Clock):
         """Do the work on each item. `watch` is called in this thread as they end, in order."""
 
         def attempt(item: _T) -> None:
-            try:
+            with self.stoppable():
                 if self.stop is None:
                     work(item)
-            except Halted:
-                pass
-            except (ModelUnavailable, KeyboardInterrupt) as why:
-                self.halt(why)
 
-        pool = ThreadPoolExecutor(self.workers, "wfkit")
+        executor = ThreadPoolExecutor(self.workers, "wfkit")
 
         def on_threads() -> Iterator[None]:
             begun: deque[Future[None]] = deque()
             for item in items:
-                begun.append(pool.submit(attempt, item))
+                begun.append(executor.submit(attempt, item))
                 while begun and (begun[0].done() or len(begun) > _AHEAD * self.workers):
                     yield begun.popleft().result()
             for future in begun:
@@ -82,4 +78,4 @@ class WorkerPool(Clock):
         finally:
             # Calls in flight finish, so what was paid for reaches the cache. Ctrl-C ends the wait.
             with suppress(KeyboardInterrupt):
-                pool.shutdown(cancel_futures=True)
+                executor.shutdown(cancel_futures=True)

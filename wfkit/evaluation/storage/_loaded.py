@@ -7,6 +7,7 @@ import pandas as pd
 
 from wfkit._errors import BadSetUp, InputError
 from wfkit.engine._workflow import Workflow
+from wfkit.evaluation._options import EvaluationOptions
 from wfkit.evaluation.runner._coverage import CoveragePass
 from wfkit.evaluation.runner._evaluation_runner import EvaluationRunner
 from wfkit.evaluation.runner._worker_pool import Stop
@@ -60,6 +61,8 @@ def _refuse(*_: object) -> NoReturn:
 
 
 class _SavedModel(Model):
+    """What a saved result says of a model. It answers nothing."""
+
     def __init__(self, stored: Mapping[str, Any]) -> None:
         self.name, self.simulated = stored["name"], stored["simulated"]
         self.can_write, self._notes = stored["can_write"], tuple(stored["notes"])
@@ -74,6 +77,8 @@ class _SavedModel(Model):
 
 
 class LoadedRunner(EvaluationRunner):
+    """The runs of a saved result. Asked for another, it raises `NotSaved`."""
+
     def __init__(
         self,
         stored: Mapping[str, Any],
@@ -86,7 +91,7 @@ class LoadedRunner(EvaluationRunner):
         for name, exits in shape["exits"].items():
             flow.node(exits, name=name, **shape.get("shapes", {}).get(name, {}))(_refuse)
         models = {role: _SavedModel(model) for role, model in stored["models"].items()}
-        super().__init__(flow, tickets, models, None, 1, None)
+        super().__init__(flow, tickets, models, EvaluationOptions(concurrency=1))
         self.shuffled = stored["shuffled"]
         self.meter.count(stored["requests_sent"])
         self.meter.pay("a saved model", stored["spent"])
@@ -95,8 +100,8 @@ class LoadedRunner(EvaluationRunner):
     def check_live(self, wish: str) -> None:
         raise InputError(f"A loaded result cannot {wish}: that takes its workflow and models.")
 
-    def _run(self, tour: CoveragePass) -> Stop | None:
-        stop = super()._run(tour)
+    def _run(self, coverage_pass: CoveragePass) -> Stop | None:
+        stop = super()._run(coverage_pass)
         if isinstance(stop, BadSetUp):
             raise NotSaved(str(stop))
         return stop

@@ -1,6 +1,7 @@
-"""The outcomes of a replay, in some 60 bytes each. What they have in common is kept once."""
+"""The outcomes of a runner, in some 60 bytes each. What they have in common is kept once."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from operator import attrgetter
 from struct import Struct
 from typing import Any, overload
 
@@ -13,20 +14,19 @@ from wfkit.evaluation.runner._param_region import ParamRegion
 from wfkit.evaluation.storage._trace_store import TraceStore
 
 _ENTRY = Struct("=qqddqqq")
-_COLUMNS = np.dtype(
-    {
-        "names": ["place", "row", "confidence", "llm_cost", "gating", "kind", "earlier"],
-        "formats": list(_ENTRY.format[1:]),
-    }
-)
-_KIND = Outcome._fields.index("status")
+_NAMES = ("place", "row", "confidence", "llm_cost", "gating", "kind", "earlier")
+_COLUMNS = np.dtype(list(zip(_NAMES, _ENTRY.format.removeprefix("="), strict=True)))
+_OWN = ("source", "place", "row", "confidence", "llm_cost", "region", "scores", "inspected")
+_kind_of = attrgetter(*(name for name in Outcome._fields if name not in _OWN))
 _MOST_GATINGS_SHARED = 50_000
 _SIMPLE = (str, int, float, bool)
 _BLOCK = 10_000
 _Gating = tuple[ParamRegion, tuple[tuple[str, float], ...]]
 
 
-class _Numbered(Sequence[Outcome]):
+class _OutcomeSequence(Sequence[Outcome]):
+    """Outcomes that are built when they are read."""
+
     def _outcome(self, index: int) -> Outcome:
         raise NotImplementedError
 
@@ -39,11 +39,11 @@ class _Numbered(Sequence[Outcome]):
         return list(map(self._outcome, found)) if isinstance(found, range) else self._outcome(found)
 
 
-class OutcomeTable(_Numbered):
+class OutcomeTable(_OutcomeSequence):
     """Outcomes by their number. It only grows, and each is added in one step, for Ctrl-C's sake."""
 
     def __init__(self) -> None:
-        self.shelf = TraceStore()
+        self.traces = TraceStore()
         self._entries = bytearray()
         self._kinds: list[tuple[Any, ...]] = []
         self._gatings: list[_Gating] = []
@@ -59,16 +59,14 @@ class OutcomeTable(_Numbered):
 
     def add(self, outcome: Outcome, earlier: int, shift: int = 0) -> int:
         """`earlier` is the number of its ticket's last outcome, or -1. `shift` moves its place."""
-        number, kind = len(self), outcome[_KIND:]
+        number, kind = len(self), _kind_of(outcome)
         if (kind_number := self._kind_numbers.get(kind)) is None:
             self._kinds.append(kind)
             kind_number = self._kind_numbers[kind] = len(self._kinds) - 1
         if outcome.inspected:
             self._inspected[number] = outcome.inspected
-        gating = self._gating_number(outcome)
-        self._entries += _ENTRY.pack(
-            outcome.place + shift, *outcome[2:5], gating, kind_number, earlier
-        )
+        own = outcome.place + shift, outcome.row, outcome.confidence, outcome.llm_cost
+        self._entries += _ENTRY.pack(*own, self._gating_number(outcome), kind_number, earlier)
         return number
 
     def _gating_number(self, outcome: Outcome) -> int:
@@ -83,20 +81,22 @@ class OutcomeTable(_Numbered):
             number = known[key] = len(self._gatings) - 1
         return number
 
+    def _entry(self, number: int) -> tuple[Any, ...]:
+        return _ENTRY.unpack_from(self._entries, number * _ENTRY.size)
+
     def _outcome(self, index: int) -> Outcome:
-        entry = _ENTRY.unpack_from(self._entries, index * _ENTRY.size)
-        gating, inspected = self._gatings[entry[4]], self._inspected.get(index)
-        return tuple.__new__(
-            Outcome, (self.shelf, *entry[:4], *gating, inspected, *self._kinds[entry[5]])
-        )
+        place, row, confidence, cost, gating, kind, _ = self._entry(index)
+        (region, scores), inspected = self._gatings[gating], self._inspected.get(index)
+        own = self.traces, place, row, confidence, cost, region, scores, inspected
+        return Outcome._make((*own, *self._kinds[kind]))
 
     def regions(self, last: int) -> dict[int, ParamRegion]:
-        """By number, the boxes of a ticket whose last outcome is this one, oldest first."""
+        """By number, the regions of a ticket whose last outcome is this one, oldest first."""
         found = []
         while last >= 0:
-            entry = _ENTRY.unpack_from(self._entries, last * _ENTRY.size)
-            found.append((last, self._gatings[entry[4]][0]))
-            last = entry[6]
+            *_, gating, _, earlier = self._entry(last)
+            found.append((last, self._gatings[gating][0]))
+            last = earlier
         return dict(reversed(found))
 
     def column(self, name: str) -> NDArray[Any]:
@@ -104,26 +104,26 @@ class OutcomeTable(_Numbered):
         return np.frombuffer(self._entries, _COLUMNS)[name].copy()
 
 
-class Selection(_Numbered):
-    """Some of a ledger's outcomes."""
+class Selection(_OutcomeSequence):
+    """Some of a table's outcomes."""
 
-    def __init__(self, ledger: OutcomeTable, numbers: NDArray[np.intp]) -> None:
-        self._ledger, self._numbers = ledger, numbers
+    def __init__(self, table: OutcomeTable, numbers: NDArray[np.intp]) -> None:
+        self._table, self._numbers = table, numbers
 
     def __len__(self) -> int:
         return len(self._numbers)
 
     def __iter__(self) -> Iterator[Outcome]:
         for block in blocks(self._numbers, _BLOCK):
-            yield from map(self._ledger._outcome, block)
+            yield from map(self._table._outcome, block)
 
     def regions(self) -> Iterator[ParamRegion]:
-        """Their boxes in order, with few repeats."""
-        gatings = pd.unique(self._ledger.column("gating")[self._numbers])
-        return (self._ledger._gatings[number][0] for number in gatings)
+        """Their regions in order, with few repeats."""
+        gatings = pd.unique(self._table.column("gating")[self._numbers])
+        return (self._table._gatings[number][0] for number in gatings)
 
     def _outcome(self, index: int) -> Outcome:
-        return self._ledger._outcome(int(self._numbers[index]))
+        return self._table._outcome(int(self._numbers[index]))
 
 
 def blocks(numbers: NDArray[np.intp], size: int) -> Iterable[list[int]]:

@@ -1,4 +1,4 @@
-"""Where traces and replies wait until they are wanted: packed, and past a size in a scratch file.
+"""Where an evaluation stores its traces and replies: packed, and past a size in a scratch file.
 
 The file has no name and ends with its process. Only plain values are packed. Any other object stays
 in memory as it is, so nothing that a node puts into the state can fail to be kept.
@@ -27,7 +27,7 @@ _Objects = dict[int, list[Any]]
 
 
 class SealedPage(NamedTuple):
-    """A full page, as it goes from one shelf to another."""
+    """A full page, as it goes from one store to another."""
 
     packed: bytes
     size: int
@@ -36,6 +36,8 @@ class SealedPage(NamedTuple):
 
 @dataclass(slots=True)
 class _Page:
+    """Values that are compressed together."""
+
     content: bytearray | bytes | range = field(default_factory=bytearray)
     """Open, or compressed, or where it is in the file."""
     size: int = 0
@@ -47,6 +49,8 @@ def _object(number: int) -> Any:
 
 
 class _TracePickler(pickle.Pickler):
+    """Packs plain values, and sets all other objects aside."""
+
     objects: list[Any]
 
     def reducer_override(self, value: Any) -> Any:
@@ -57,6 +61,8 @@ class _TracePickler(pickle.Pickler):
 
 
 class _TraceUnpickler(pickle.Unpickler):
+    """Puts back the objects that were set aside. It imports nothing."""
+
     objects: list[Any]
 
     def find_class(self, module: str, name: str) -> Callable[..., Any]:
@@ -121,7 +127,7 @@ class TraceStore:
         )
 
     def adopt(self, pages: Iterable[SealedPage]) -> int:
-        """Take over another shelf's values, and return what to add to their places."""
+        """Take over another store's values, and return what to add to their places."""
         with self._lock:
             self._seal(self._pages[-1])
             shift = len(self._pages) * _PLACES_ON_A_PAGE

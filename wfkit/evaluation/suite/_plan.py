@@ -10,9 +10,10 @@ from wfkit._errors import InputError, counted, listing, suggestion
 from wfkit.engine._policy import Policy
 from wfkit.engine._workflow import Workflow
 from wfkit.engine.runtime._environment import Models, by_role
+from wfkit.evaluation._options import EvaluationOptions
 from wfkit.evaluation.metrics._scoring import METRICS, OUT_OF_SCOPE_METRICS, Scorer
 from wfkit.evaluation.recommend._goal import Goal
-from wfkit.evaluation.runner._case_script import HIDDEN, TicketReviewer, cell_of
+from wfkit.evaluation.runner._case_script import HIDDEN, cell_of
 from wfkit.evaluation.runner._grid import tidy
 from wfkit.evaluation.runner._ticket_runs import records_of
 from wfkit.evaluation.suite._candidate_result import Limits
@@ -33,6 +34,8 @@ _USUAL_THRESHOLD = 0.6
 
 
 class PlannedCandidate(NamedTuple):
+    """A model of a suite, with the gates that it must pass."""
+
     name: str
     llm: dict[str, Model]
     gates: list[Gate]
@@ -40,6 +43,8 @@ class PlannedCandidate(NamedTuple):
 
 
 class SuitePlan(NamedTuple):
+    """A checked suite, with all that it names loaded."""
+
     suite: Suite
     title: str
     counts: dict[str, int]
@@ -47,29 +52,13 @@ class SuitePlan(NamedTuple):
     notes: list[str]
     flow: Workflow
     tickets: pd.DataFrame
-    columns: list[str]
-    out_of_scope: str | None
     entrants: list[PlannedCandidate]
     params: dict[str, Any]
     """The setting at which all metrics are shown."""
     goal: Goal
-    scorers: dict[str, Scorer]
-    reviewer: TicketReviewer | None
+    options: EvaluationOptions
     sweeps: bool
     """Whether a threshold is swept and chosen."""
-
-    @property
-    def options(self) -> dict[str, Any]:
-        """The arguments of `evaluate` that hold wherever this suite is run."""
-        return {
-            "routes": self.suite.routes,
-            "out_of_scope": self.out_of_scope,
-            "columns": self.columns,
-            "human_cost": self.suite.costs.human,
-            "error_cost": self.suite.costs.error,
-            "scripted": self.suite.of_cases,
-            "reviewer": self.reviewer,
-        }
 
 
 def plan_suite(suite: Suite, folder: Path, given: Models = None) -> SuitePlan:
@@ -158,22 +147,19 @@ def plan_suite(suite: Suite, folder: Path, given: Models = None) -> SuitePlan:
     size = f"{counted(len(tickets), 'ticket')}, {len(labels)} labels"
     size = counted(len(tickets), "case") if suite.of_cases else size
     title = f"{suite.name or loaded.name}: {size}"
+    options = EvaluationOptions(
+        routes=suite.routes,
+        out_of_scope=outside,
+        columns=columns,
+        concurrency=suite.concurrency,
+        human_cost=suite.costs.human,
+        error_cost=suite.costs.error,
+        scorers=scorers,
+        scripted=suite.of_cases,
+        reviewer=reviewer or None,
+    )
     return SuitePlan(
-        suite,
-        title,
-        counts,
-        labels,
-        notes,
-        flow,
-        tickets,
-        columns,
-        outside,
-        entrants,
-        params,
-        goal,
-        scorers,
-        reviewer or None,
-        sweeps,
+        suite, title, counts, labels, notes, flow, tickets, entrants, params, goal, options, sweeps
     )
 
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import pandas as pd
@@ -12,6 +12,7 @@ from wfkit._places import suite_path
 from wfkit.display._shown import Shown
 from wfkit.engine.runtime._environment import Models
 from wfkit.evaluation._evaluate import Evaluation
+from wfkit.evaluation._options import EvaluationOptions
 from wfkit.evaluation._result import raise_or_warn, reason
 from wfkit.evaluation._scored_runs import ScoredRuns
 from wfkit.evaluation._sweep import FIRST_STAGES, Sweep
@@ -41,7 +42,7 @@ class SuiteResult(Shown):
     _verdicts: list[GateResult]
     """A run that stopped early is not judged."""
     _stop: Stop | None = None
-    """What ended the run early. The findings are those made until then."""
+    """What ended the run early. The results are those made until then."""
 
     @property
     def passed(self) -> bool:
@@ -83,7 +84,9 @@ class SuiteResult(Shown):
         failed = [
             f"{v.candidate} failed {v.gate}: {v.seen}." for v in self._verdicts if not v.passed
         ]
-        return [*[verdict_line(self._verdicts)] * bool(self._verdicts), *failed, *self.notes]
+        return (
+            [verdict_line(self._verdicts), *failed, *self.notes] if self._verdicts else self.notes
+        )
 
 
 def run_suite(
@@ -104,12 +107,8 @@ def estimate_suite(plan: SuitePlan) -> list[tuple[str, Estimate]]:
     grid: dict[str, Sequence[float]] = {"threshold": plan.suite.thresholds or THRESHOLDS}
     if plan.goal.cascade and "cheap_threshold" in plan.flow.params:
         grid["cheap_threshold"] = [*FIRST_STAGES, OFF]
-    estimated = partial(
-        estimate,
-        params=plan.params,
-        grid=grid if plan.sweeps else None,
-        columns=plan.columns,
-    )
+    swept = grid if plan.sweeps else None
+    estimated = partial(estimate, params=plan.params, grid=swept, columns=plan.options.columns)
     return [(e.name, estimated(plan.flow, plan.tickets, e.llm)) for e in plan.entrants]
 
 
@@ -120,8 +119,9 @@ def run_plan(plan: SuitePlan, cluster: Cluster = None) -> SuiteResult:
     for entrant in plan.entrants:
         spent = sum(f.result.spent or 0 for f in findings if not f.result.simulated)
         budget = plan.suite.budget and max(plan.suite.budget - spent, 0)
+        options = replace(plan.options, budget=budget, cluster=cluster)
         try:
-            finding, stop = _run_candidate(plan, entrant, budget, cluster)
+            finding, stop = _run_candidate(plan, entrant, options)
             findings.append(finding)
         except (ModelUnavailable, KeyboardInterrupt) as at_once:
             stop = at_once
@@ -138,19 +138,10 @@ def run_plan(plan: SuitePlan, cluster: Cluster = None) -> SuiteResult:
 
 
 def _run_candidate(
-    plan: SuitePlan, entrant: PlannedCandidate, budget: float | None, cluster: Cluster
+    plan: SuitePlan, entrant: PlannedCandidate, options: EvaluationOptions
 ) -> tuple[Measured, Stop | None]:
     suite = plan.suite
-    scored = ScoredRuns.of(
-        plan.flow,
-        plan.tickets,
-        entrant.llm,
-        concurrency=suite.concurrency,
-        budget=budget,
-        scorers=plan.scorers,
-        cluster=cluster,
-        **plan.options,
-    )
+    scored = ScoredRuns.of(plan.flow, plan.tickets, entrant.llm, options)
     if not plan.sweeps:
         evaluation = Evaluation(scored, plan.flow._with_defaults(plan.params))
         metrics, stop = evaluation.metrics, evaluation._completion.stop

@@ -1,13 +1,13 @@
 """The mock that `MockLLM.fit` gives.
 
-It assumes no distribution. Each ticket is cast as a fitted one with the same true label and gets
+It assumes no distribution. Each ticket is matched to a fitted one with the same true label and gets
 that one's answers, so confusions, confidences and bills keep their ties to each other.
 """
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from copy import copy
 from dataclasses import replace
 from random import Random
@@ -17,7 +17,12 @@ from wfkit._errors import InputError, check_number
 from wfkit.models._protocol import LabelChoice, Model, Reply, Request, Traits, verdict
 from wfkit.models._tokens import prompt_text
 from wfkit.models.mocks._mock_llm import MALFORMED, MockLLM
-from wfkit.models.mocks._response_profile import ProfiledTicket, RecordedAnswer, ResponseProfile
+from wfkit.models.mocks._response_profile import (
+    FitData,
+    ProfiledTicket,
+    RecordedAnswer,
+    ResponseProfile,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,11 +30,11 @@ if TYPE_CHECKING:
 _T = TypeVar("_T")
 
 
-def evenly(items: Sequence[_T], count: int, dice: Random) -> list[_T]:
+def evenly(items: Sequence[_T], count: int, rng: Random) -> list[_T]:
     """Picks at even steps, shuffled. They are closer to the whole than independent ones."""
-    offset = dice.random()
+    offset = rng.random()
     picks = [items[int((step + offset) * len(items) / count)] for step in range(count)]
-    dice.shuffle(picks)
+    rng.shuffle(picks)
     return picks
 
 
@@ -38,34 +43,33 @@ def ranked(examples: Sequence[ProfiledTicket]) -> list[ProfiledTicket]:
 
 
 class FittedMock(MockLLM):
+    """Answers as the models of an evaluation did."""
+
     def __init__(self, evaluation: Any, seed: int) -> None:
-        if not hasattr(evaluation, "_as_here"):
+        if not hasattr(evaluation, "_fit_data"):
             kind = type(evaluation).__name__
             raise InputError(f"fit takes the result of wk.evaluate or sweep.at, not a {kind}.")
         check_number("seed", seed, whole=True, zero=True)
-        tickets, seed = evaluation.tickets, int(seed)
-        runs = (evaluation._as_here(outcome.run) for outcome in evaluation._outcomes)
-        self._habits = habits = ResponseProfile(tickets, (run.events for run in runs))
-        super().__init__(None, seed=seed, qa_catch=habits.catch, qa_false_alarm=habits.false_alarm)
-        self._imitated: dict[str, Model] = dict(evaluation._scored.runner.models)
-        self._price_factor = 1.0
+        data: FitData = evaluation._fit_data()
+        self._profile = profile = ResponseProfile(data.tickets, data.traces)
+        catch, false_alarm = profile.catch, profile.false_alarm
+        super().__init__(None, seed=int(seed), qa_catch=catch, qa_false_alarm=false_alarm)
+        self._imitated, self._price_factor = dict(data.models), 1.0
         self._imitate(list(self._imitated.values()))
-        self._learn(tickets)
-        self._restore_messages(evaluation._scored.runner)
+        self._learn(data.tickets)
+        self._restore_messages(data.replies)
 
-    def _restore_messages(self, runner: Any) -> None:
+    def _restore_messages(self, replies: Iterable[tuple[str, Reply]]) -> None:
         """A trace has only a reply's text. Its native tool calls are in the ticket's journal."""
 
         def mark(text: str, reply: Reply) -> object:
             return text, reply.text, reply.input_tokens, reply.output_tokens, reply.seconds
 
         whole = defaultdict(list)
-        for row, text in enumerate(runner.tickets["text"]):
-            for reply in runner.memory_of(row).results():
-                if isinstance(reply, Reply):
-                    calling = reply._message and reply._message.get("tool_calls")
-                    whole[mark(text, reply)].append(reply._message if calling else None)
-        for (text, _), answers in self._habits.by_prompt.items():
+        for text, reply in replies:
+            calling = reply._message and reply._message.get("tool_calls")
+            whole[mark(text, reply)].append(reply._message if calling else None)
+        for (text, _), answers in self._profile.by_prompt.items():
             for number, answer in enumerate(answers):
                 if messages := whole.get(mark(text, answer.reply)):
                     reply = replace(answer.reply, _message=messages.pop(0))
@@ -99,13 +103,13 @@ class FittedMock(MockLLM):
 
     def _learn(self, tickets: pd.DataFrame) -> None:
         super()._learn(tickets)
-        examples, dice = ranked(self._habits.examples), Random(self._seed)
+        examples, rng = ranked(self._profile.examples), Random(self._seed)
         own = {(example.text, example.truth): example for example in examples}
-        self._cast: dict[tuple[str | None, str], ProfiledTicket] = {}
+        self._matched: dict[tuple[str | None, str], ProfiledTicket] = {}
         unseen = defaultdict(list)
         for id_, text, label in sorted(tickets[["id", "text", "label"]].to_numpy().tolist()):
             if (text, label) in own:
-                self._cast[id_, text] = own[text, label]
+                self._matched[id_, text] = own[text, label]
             elif examples:
                 unseen[label].append((id_, text))
         self._alike: dict[str, list[ProfiledTicket]] = defaultdict(list)
@@ -114,10 +118,10 @@ class FittedMock(MockLLM):
         mistakes = [example for example in examples if not example.right]
         for label, keys in sorted(unseen.items()):
             # A kind that the workflow does not offer can only be got wrong.
-            others = examples if label in self._habits.offered else mistakes or examples
-            picks = evenly(self._alike.get(label) or others, len(keys), dice)
-            self._cast.update(zip(keys, picks, strict=True))
-        self._cast |= {(None, text): example for (_, text), example in self._cast.items()}
+            others = examples if label in self._profile.offered else mistakes or examples
+            picks = evenly(self._alike.get(label) or others, len(keys), rng)
+            self._matched.update(zip(keys, picks, strict=True))
+        self._matched |= {(None, text): example for (_, text), example in self._matched.items()}
 
     def _fingerprint(self, request: Request) -> object:
         known = (None, request._ticket.text) in self._key
@@ -130,15 +134,15 @@ class FittedMock(MockLLM):
     def complete(self, request: Request) -> Reply:
         messages, choice = list(request.messages), request._choice
         while len(messages) > 2 and messages[-2].get("content") in MALFORMED:
-            del messages[-2:]  # A repair after scripted trouble gets the first question's answer.
+            del messages[-2:]  # A repair after a scripted fault gets the first question's answer.
         prompt = prompt_text(messages)
-        dice = Random(ascii((self._seed, prompt, request.repeat)))
-        answer = self._answer(request, prompt, dice)
+        rng = Random(ascii((self._seed, prompt, request.repeat)))
+        answer = self._answer(request, prompt, rng)
         if answer is None:
             # A question that the real model was never asked.
-            pool = self._habits.by_menu.get(choice and frozenset(choice.labels))
+            pool = self._profile.by_menu.get(choice and frozenset(choice.labels))
             invented = super().complete(request)
-            reply = replace(dice.choice(pool).reply if pool else invented, finish_reason="stop")
+            reply = replace(rng.choice(pool).reply if pool else invented, finish_reason="stop")
             reply = replace(reply, text=invented.text, cost=reply.cost if pool else None)
         elif choice is None:
             reply = answer.reply
@@ -149,24 +153,24 @@ class FittedMock(MockLLM):
             reply = replace(answer.reply, text=text)
         return replace(reply, cost=reply.cost and reply.cost * self._price_factor)
 
-    def _answer(self, request: Request, prompt: str, dice: Random) -> RecordedAnswer | None:
+    def _answer(self, request: Request, prompt: str, rng: Random) -> RecordedAnswer | None:
         choice = request._choice
-        if recorded := self._habits.by_prompt.get((request._ticket.text, prompt)):
+        if recorded := self._profile.by_prompt.get((request._ticket.text, prompt)):
             return recorded[request.repeat % len(recorded)]
         if choice is None or self._is_check(choice):
             return None
-        if self._habits.offered.isdisjoint(choice.labels):
-            pool = self._habits.by_menu.get(frozenset(choice.labels))
-            return dice.choice(pool) if pool else None
-        return self._label(request, choice, dice)
+        if self._profile.offered.isdisjoint(choice.labels):
+            pool = self._profile.by_menu.get(frozenset(choice.labels))
+            return rng.choice(pool) if pool else None
+        return self._label(request, choice, rng)
 
-    def _label(self, request: Request, choice: LabelChoice, dice: Random) -> RecordedAnswer:
+    def _label(self, request: Request, choice: LabelChoice, rng: Random) -> RecordedAnswer:
         (text, truth), node = self._truth(request), request._origin.node
-        example = self._cast.get((request._ticket.id, text)) or self._cast[None, text]
+        example = self._matched.get((request._ticket.id, text)) or self._matched[None, text]
         if node not in example.answers:
             # Such as a cascade's second stage, which that ticket did not reach.
             reached = [other for other in self._alike[example.truth] if node in other.answers]
-            example = dice.choice(reached or [example])
+            example = rng.choice(reached or [example])
         answers = example.answers.get(node) or next(iter(example.answers.values()))
         answer = answers[request.repeat % len(answers)]
         if answer.label == example.truth and truth in choice.labels:
@@ -175,5 +179,5 @@ class FittedMock(MockLLM):
             answer.label == truth or answer.label not in choice.labels
         ):
             others = sorted(set(choice.labels) - {truth}) or [truth]
-            answer = answer._replace(label=dice.choice(others))
+            answer = answer._replace(label=rng.choice(others))
         return answer._replace(reason="Simulated.")

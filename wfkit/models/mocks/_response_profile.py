@@ -1,11 +1,11 @@
 """How a model answered in an evaluation, read from the traces, for a mock to imitate."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from wfkit.models._protocol import Reply
+from wfkit.models._protocol import Model, Reply
 from wfkit.models._tokens import prompt_text
 from wfkit.models.mocks._mock_llm import VERDICTS
 
@@ -13,7 +13,21 @@ LabelSet = frozenset[str] | None
 """The labels that were offered, or None if text was asked for."""
 
 
+class FitData(NamedTuple):
+    """All that a mock takes from an evaluation, whose `_fit_data()` gives it."""
+
+    tickets: Any
+    """The table `Evaluation.tickets`."""
+    models: Mapping[str, Model]
+    traces: Iterable[Iterable[Any]]
+    """The events of each of the table's rows."""
+    replies: Iterable[tuple[str, Reply]]
+    """Each whole reply, with the text of its ticket."""
+
+
 class RecordedAnswer(NamedTuple):
+    """A reply, and what was parsed from it."""
+
     reply: Reply
     """With the bill of any repairs too."""
     label: str | None = None
@@ -32,6 +46,8 @@ class ProfiledTicket(NamedTuple):
 
 
 class _Exchange(NamedTuple):
+    """A question in a trace, with its answer."""
+
     node: str
     menu: LabelSet
     prompt: str
@@ -41,7 +57,7 @@ class _Exchange(NamedTuple):
 
 
 class ResponseProfile:
-    """`tickets` is an evaluation's table, and `traces` holds the events of each of its rows."""
+    """A model's answers by ticket, by prompt and by the labels offered, and its checks' rates."""
 
     def __init__(self, tickets: Any, traces: Iterable[Iterable[Any]]) -> None:
         labels = set(tickets["label"])
@@ -68,7 +84,8 @@ class ResponseProfile:
                 if is_check:
                     (alarms if held == truth else doubts).append(answer.label == "fail")
             catches += doubts[:1]
-            self.examples += [example] * bool(example.answers)
+            if example.answers:
+                self.examples.append(example)
         self.false_alarm = alarm = fmean(alarms or [0])
         self.catch = max(fmean(catches or [0]) - alarm, 0) / (1 - alarm) if alarm < 1 else 0.0
 
@@ -102,12 +119,6 @@ def _billed(calls: list[Any]) -> Reply:
         parts = [call[key] for call in calls if key in call]
         return None if None in parts else sum(parts)
 
-    return Reply(
-        calls[-1].get("reply", ""),
-        calls[-1].get("finish_reason", "refusal"),
-        total("input_tokens"),
-        total("output_tokens"),
-        total("cached_tokens"),
-        total("cost"),
-        total("seconds"),
-    )
+    summed = ("input_tokens", "output_tokens", "cached_tokens", "cost", "seconds")
+    text, finish_reason = calls[-1].get("reply", ""), calls[-1].get("finish_reason", "refusal")
+    return Reply(text, finish_reason, **{name: total(name) for name in summed})

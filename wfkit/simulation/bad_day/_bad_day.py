@@ -15,11 +15,12 @@ from wfkit._progress import progress
 from wfkit.display._quantities import duration, figure_text, interval_text
 from wfkit.display._text import shorten
 from wfkit.evaluation._evaluate import Evaluation
+from wfkit.evaluation._view import EvaluationView
 from wfkit.evaluation.metrics._intervals import wilson
 from wfkit.models.mocks._fitted import FittedMock
 from wfkit.simulation._simulated import Simulated, records
 from wfkit.simulation._source import caveats, one_setting
-from wfkit.simulation.bad_day._day import Day, Stream, live_through
+from wfkit.simulation.bad_day._day import Day, Stream, simulate_day
 from wfkit.simulation.bad_day._faults import FaultScript, check_targets, script
 from wfkit.simulation.bad_day._variant import Variant
 from wfkit.simulation.queue._arrivals import PoissonArrivals
@@ -50,15 +51,16 @@ def bad_day(
     name to options of `wk.model`, with `workers` and `params`. A mock that is fitted to the
     evaluation takes the server's place, and time is virtual. docs/bad-day.md lists the settings.
     """
-    evaluation, troubles = one_setting(evaluation, "bad_day"), script(trouble)
-    evaluation._scored.runner.check_live("have a bad day")
-    over = max(each.end for each in troubles)
+    evaluation, faults = one_setting(evaluation, "bad_day"), script(trouble)
+    view = EvaluationView(evaluation)
+    view.check_live("have a bad day")
+    over = max(each.end for each in faults)
     minutes = over + _AFTERMATH_MINUTES if minutes is None else minutes
     check_number("arrivals_per_hour", arrivals_per_hour)
     check_number("minutes", minutes)
     if reply_seconds is not None:
         check_number("reply_seconds", reply_seconds)
-    if minutes <= max(each.start for each in troubles):
+    if minutes <= max(each.start for each in faults):
         raise InputError(f"Some trouble starts only after the {minutes:g} minutes are over.")
     if (size := arrivals_per_hour * minutes / 60) > _MOST_TICKETS or minutes > _MOST_TICKETS:
         raise InputError(
@@ -72,13 +74,13 @@ def bad_day(
             '{"patient": {"retries": 8}, "guarded": {"fallback": "keywords"}}.'
         )
     mock = FittedMock(evaluation, seed)
-    events = (event for outcome in evaluation._outcomes for event in outcome.run.events)
+    events = (event for outcome in view.outcomes for event in outcome.run.events)
     tools = sorted({event.data["tool"] for event in events if event.kind == "tool"})
-    check_targets(troubles, mock._imitated, tools)
-    replies = [answer.reply.seconds for pool in mock._habits.by_menu.values() for answer in pool]
+    check_targets(faults, view.models, tools)
+    replies = [answer.reply.seconds for pool in mock._profile.by_menu.values() for answer in pool]
     if reply_seconds is None and fmean(replies or [0]) < _SHORTEST_REPLY:
         reply_seconds = _ASSUMED_REPLY
-    contenders = {
+    variants = {
         str(name): Variant(str(name), options, evaluation, mock, reply_seconds)
         for name, options in policies.items()
     }
@@ -86,18 +88,18 @@ def bad_day(
     stream = Stream(*arrivals.draw(0, minutes, np.random.default_rng(seed)), seed)
     if not len(stream.rows):
         raise InputError(f"No ticket came in {minutes:g} minutes. Raise arrivals_per_hour.")
-    with progress(2 * len(contenders) * len(stream.rows), "ticket") as bar:
+    with progress(2 * len(variants) * len(stream.rows), "ticket") as bar:
         days = {
-            name: [live_through(evaluation, stream, each, t, bar.update) for t in (troubles, ())]
-            for name, each in contenders.items()
+            name: [simulate_day(evaluation, stream, each, t, bar.update) for t in (faults, ())]
+            for name, each in variants.items()
         }
     latency = "as long as in the evaluation" if reply_seconds is None else f"{reply_seconds:g} s"
     notes = [f"Assumed: a reply takes {latency}, and a person is always there and right."]
     if tools:
         notes.append("A working tool takes no time. One with side effects gives its stand-in.")
-    title = f"{evaluation._scored.subject}: {counted(len(stream.rows), 'ticket')} in {minutes:g}"
-    title += f" minutes, with {'; '.join(map(str, troubles))}."
-    return BadDay(days, troubles, minutes, title, notes + caveats(evaluation))
+    title = f"{view.subject}: {counted(len(stream.rows), 'ticket')} in {minutes:g}"
+    title += f" minutes, with {'; '.join(map(str, faults))}."
+    return BadDay(days, faults, minutes, title, notes + caveats(evaluation))
 
 
 class BadDay(Simulated):
@@ -109,12 +111,12 @@ class BadDay(Simulated):
     def __init__(
         self,
         days: Mapping[str, Sequence[Day]],
-        troubles: Sequence[FaultScript],
+        faults: Sequence[FaultScript],
         minutes: float,
         title: str,
         notes: list[str],
     ) -> None:
-        self._troubles, self._minutes, self._caption = troubles, minutes, title
+        self._faults, self._minutes, self._caption = faults, minutes, title
         names = pd.Index(days, name="policy")
         self.table = pd.DataFrame(
             [_figures(bad) | self._harm(bad, calm) for bad, calm in days.values()],
@@ -156,7 +158,7 @@ class BadDay(Simulated):
                 self.notes.append(f"Under {listing([name])} the trouble touched no ticket.")
 
     def _harm(self, bad: Day, calm: Day) -> dict[str, float]:
-        over = max(trouble.end for trouble in self._troubles)
+        over = max(fault.end for fault in self._faults)
         disturbed = _disturbed(bad, calm).to_numpy()
         settled = np.max(bad.tickets["finished"].to_numpy()[disturbed], initial=over)
         since = disturbed[bad.tickets["arrived"].to_numpy() >= over]
@@ -173,11 +175,11 @@ class BadDay(Simulated):
         """Requests, backlog, spill and errors, minute by minute."""
         from wfkit.display.plots._bad_day import bad_day_plot
 
-        spans = [(trouble.start, trouble.end) for trouble in self._troubles]
+        spans = [(fault.start, fault.end) for fault in self._faults]
         return bad_day_plot(self.timeline, spans, self.headline, self._caption)
 
     @property
-    def _finding(self) -> str:
+    def _conclusion(self) -> str:
         parts = []
         for name, row in self.table.iterrows():
             recovery = row["recovery_minutes"]
@@ -228,9 +230,9 @@ def _figures(day: Day) -> dict[str, float | None]:
 
 
 def _disturbed(bad: Day, calm: Day) -> pd.Series[bool]:
-    metric_table = ["path", "handled", "correct", "fallback"]
+    columns = ["path", "handled", "correct", "fallback"]
     late = bad.tickets["finished"] > calm.tickets["finished"] + _LATE_MINUTES
-    return late | (bad.tickets[metric_table] != calm.tickets[metric_table]).any(axis=1)
+    return late | (bad.tickets[columns] != calm.tickets[columns]).any(axis=1)
 
 
 def _ends_calm(disturbed: NDArray[np.bool_]) -> bool:

@@ -15,6 +15,7 @@ from wfkit.engine.runtime._environment import RunEnvironment
 from wfkit.engine.runtime._journal import Journal
 from wfkit.engine.runtime._loop import execute
 from wfkit.evaluation._evaluate import Evaluation
+from wfkit.evaluation._view import EvaluationView
 from wfkit.evaluation.runner._outcome import read_outcome
 from wfkit.simulation.bad_day._faults import FaultScript, FaultyTools
 from wfkit.simulation.bad_day._variant import Variant
@@ -23,6 +24,8 @@ from wfkit.simulation.queue._arrivals import Floats, Rows
 
 
 class Stream(NamedTuple):
+    """The tickets that arrive, as positions in the evaluation's table."""
+
     arrived: Floats
     """In minutes."""
     rows: Rows
@@ -30,6 +33,8 @@ class Stream(NamedTuple):
 
 
 class Day(NamedTuple):
+    """What happened under one policy, with or without faults."""
+
     tickets: pd.DataFrame
     requests: Floats
     """The minute of each request that reached a provider."""
@@ -37,41 +42,41 @@ class Day(NamedTuple):
     """Attempts, with retries."""
 
 
-def live_through(
+def simulate_day(
     evaluation: Evaluation,
     stream: Stream,
     policy: Variant,
-    troubles: Sequence[FaultScript],
+    faults: Sequence[FaultScript],
     tick: Callable[[], object],
 ) -> Day:
-    runner, scoring = evaluation._scored.runner, evaluation._scored.scoring
-    cases, flow = {case.row: case for case in runner._cases}, runner.flow
-    models, providers = policy.models(troubles)
-    toolbox = FaultyTools(troubles)
+    view = EvaluationView(evaluation)
+    unrun = view.unrun_tickets()
+    models, providers = policy.models(faults)
+    tools = FaultyTools(faults)
     rows: list[dict[str, Any]] = [{} for _ in stream.rows]
 
     def run(number: int, row: int) -> dict[str, Any]:
         clock = RunClock(time, f"{stream.seed} {number}")
-        case = replace(cases[row], truth=evaluation._scored.truths[row], journal=Journal())
-        world = RunEnvironment(
+        runs = replace(unrun[row], journal=Journal())
+        environment = RunEnvironment(
             models,
-            case.review,
-            case.journal,
-            case.ticket,
+            runs.review,
+            runs.journal,
+            runs.ticket,
             clock,
             side_by_side=clock.side_by_side,
-            before_tool=partial(toolbox.attempt, clock),
+            before_tool=partial(tools.attempt, clock),
         )
-        ran = execute(flow, case.state, policy.params, world, case.ticket.id)
+        ran = execute(view.flow, runs.state, policy.params, environment, runs.ticket.id)
         if isinstance(ran.exception, BadSetUp):
             raise ran.exception
-        outcome = read_outcome(row, ran)
-        auto = scoring.is_auto(outcome)
+        outcome = read_outcome(runs.row, ran)
+        auto = view.scoring.is_auto(outcome)
         return {
-            "id": case.ticket.id,
-            "correct": outcome.predicted == case.truth,
+            "id": runs.ticket.id,
+            "correct": outcome.predicted == runs.truth,
             "handled": "auto" if auto else "human" if ran.status == "completed" else "failed",
-            "wrong": auto and outcome.label != case.truth,
+            "wrong": auto and outcome.label != runs.truth,
             "fallback": outcome.fell_back,
             "llm_cost": outcome.llm_cost,
             "path": " → ".join(ran.path),
@@ -85,19 +90,16 @@ def live_through(
         def ticket(number: int, row: int) -> Generator[simpy.Event, None, None]:
             with workers.request() as turn:
                 yield turn
-                metric_table = yield from time.perform(partial(run, number, row), copy_context())
-            rows[number] = metric_table | {
-                "arrived": stream.arrived[number],
-                "finished": env.now / 60,
-            }
+                figures = yield from time.perform(partial(run, number, row), copy_context())
+            rows[number] = figures | {"arrived": stream.arrived[number], "finished": env.now / 60}
             tick()
 
         def arrive() -> Generator[simpy.Event, None, None]:
             for number, (minute, row) in enumerate(zip(stream.arrived, stream.rows, strict=True)):
                 yield env.timeout(max(60 * float(minute) - env.now, 0))
-                env.process(ticket(number, evaluation._completion.rows[row]))
+                env.process(ticket(number, row))
 
         env.process(arrive())
         env.run()
     requests = np.array([second for provider in providers for second in provider.asked]) / 60
-    return Day(pd.DataFrame(rows), requests, toolbox.attempts)
+    return Day(pd.DataFrame(rows), requests, tools.attempts)

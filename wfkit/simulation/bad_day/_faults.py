@@ -1,4 +1,4 @@
-"""Scripted trouble, and the stand-ins for the provider and the tools that suffer it."""
+"""Scripted faults, and the stand-ins for the provider and the tools that suffer them."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -27,6 +27,8 @@ _BURST_SECONDS = 5
 
 @dataclass(frozen=True)
 class FaultScript:
+    """One entry of `trouble`: what fails, from which minute and for how long."""
+
     kind: str
     start: float
     minutes: float
@@ -40,7 +42,7 @@ class FaultScript:
     def end(self) -> float:
         return self.start + self.minutes
 
-    def strikes(self, clock: Clock) -> bool:
+    def is_active(self, clock: Clock) -> bool:
         return self.start <= clock.now() / 60 < self.end and clock.jitter() < self.share
 
     def __str__(self) -> str:
@@ -50,16 +52,17 @@ class FaultScript:
             "malformed": "malformed replies",
             "tool": "failing tools",
         }.get(self.kind, self.kind)
-        scope = f" ({self.only})" * bool(self.only) + f" for {self.share:.0%}" * (self.share < 1)
-        return f"{what}{scope} in minutes {self.start:g} to {self.end:g}"
+        only = f" ({self.only})" if self.only else ""
+        share = f" for {self.share:.0%}" if self.share < 1 else ""
+        return f"{what}{only}{share} in minutes {self.start:g} to {self.end:g}"
 
 
 def script(given: Mapping[str, Any] | Iterable[Mapping[str, Any]]) -> list[FaultScript]:
     several = isinstance(given, Iterable) and not isinstance(given, Mapping | str)
-    troubles = [_checked(spec) for spec in (given if several else [given])]
-    if not troubles:
+    faults = [_checked(spec) for spec in (given if several else [given])]
+    if not faults:
         raise InputError(f"trouble is empty. Script some, such as {_EXAMPLE}.")
-    return troubles
+    return faults
 
 
 def _checked(spec: Any) -> FaultScript:
@@ -82,30 +85,30 @@ def _checked(spec: Any) -> FaultScript:
 
 
 def check_targets(
-    troubles: Sequence[FaultScript], roles: Collection[str], tools: Collection[str]
+    faults: Sequence[FaultScript], roles: Collection[str], tools: Collection[str]
 ) -> None:
-    """Trouble that can strike nothing would pass for trouble that did no harm."""
-    for trouble in troubles:
-        if trouble.kind == "tool" and not tools:
+    """A fault that can affect nothing would pass for one that did no harm."""
+    for fault in faults:
+        if fault.kind == "tool" and not tools:
             raise InputError("No tool can fail, since the evaluation made no ctx.call.")
-        known = tools if trouble.kind == "tool" else roles
-        if trouble.only not in (None, *known):
+        known = tools if fault.kind == "tool" else roles
+        if fault.only not in (None, *known):
             lack = "The evaluation called no tool" if known is tools else "No model has the role"
-            raise InputError(f"{lack} {listing([trouble.only])}. {suggestion(trouble.only, known)}")
+            raise InputError(f"{lack} {listing([fault.only])}. {suggestion(fault.only, known)}")
 
 
 class FaultyTools:
     """Fails an attempt at a tool before it begins. The tool's own retries then take over."""
 
-    def __init__(self, troubles: Sequence[FaultScript]) -> None:
-        self._troubles = [trouble for trouble in troubles if trouble.kind == "tool"]
+    def __init__(self, faults: Sequence[FaultScript]) -> None:
+        self._faults = [fault for fault in faults if fault.kind == "tool"]
         self.attempts = 0
 
     def attempt(self, clock: Clock, tool: Tool) -> None:
         self.attempts += 1
-        for trouble in self._troubles:
-            if trouble.only in (None, tool.name) and trouble.strikes(clock):
-                clock.sleep(min(trouble.seconds or _REFUSAL_SECONDS, tool._timeout or inf))
+        for fault in self._faults:
+            if fault.only in (None, tool.name) and fault.is_active(clock):
+                clock.sleep(min(fault.seconds or _REFUSAL_SECONDS, tool._timeout or inf))
                 raise ConnectionError(f"Simulated: {tool.name} cannot be reached.")
 
 
@@ -113,11 +116,11 @@ class FaultyProvider(Wrapper):
     """Takes the server's place at the bottom of the real stack. `inner` is a mock."""
 
     def __init__(
-        self, inner: Model, troubles: Sequence[FaultScript], timeout: float, seconds: float | None
+        self, inner: Model, faults: Sequence[FaultScript], timeout: float, seconds: float | None
     ) -> None:
         super().__init__(inner)
-        self._troubles, self._timeout, self._seconds = troubles, timeout, seconds
-        self._booked = dict.fromkeys(troubles, 0.0)
+        self._faults, self._timeout, self._seconds = faults, timeout, seconds
+        self._booked = dict.fromkeys(faults, 0.0)
         self.asked: list[float] = []
         """When each request came."""
 
@@ -128,27 +131,27 @@ class FaultyProvider(Wrapper):
     def complete(self, request: Request) -> Reply:
         clock = request._clock
         self.asked.append(clock.now())
-        struck = [trouble for trouble in self._troubles if trouble.strikes(clock)]
-        for refusal in self._refusals(struck, clock.now()):
+        active = [fault for fault in self._faults if fault.is_active(clock)]
+        for refusal in self._refusals(active, clock.now()):
             clock.sleep(_REFUSAL_SECONDS)
             raise refusal
         reply = self.inner.complete(request)
         seconds = reply.seconds if self._seconds is None else self._seconds
-        seconds += sum(trouble.seconds for trouble in struck)
+        seconds += sum(fault.seconds for fault in active)
         clock.sleep(min(seconds, self._timeout))
         if seconds > self._timeout:
             raise ModelError(f"Simulated: no reply in {self._timeout:g} s.", transient=True)
-        if any(trouble.kind == "malformed" for trouble in struck):
+        if any(fault.kind == "malformed" for fault in active):
             text = MALFORMED[int(clock.jitter() * len(MALFORMED))]
             reply = replace(reply, text=text, _message=None)
         return replace(reply, seconds=seconds)
 
-    def _refusals(self, struck: Sequence[FaultScript], now: float) -> Iterator[ModelError]:
-        for trouble in struck:
-            if trouble.kind == "outage":
+    def _refusals(self, active: Sequence[FaultScript], now: float) -> Iterator[ModelError]:
+        for fault in active:
+            if fault.kind == "outage":
                 yield ModelError("Simulated: the server answered 503.", transient=True)
-            elif trouble.kind == "throttle":
-                if self._booked[trouble] > now + _BURST_SECONDS:
+            elif fault.kind == "throttle":
+                if self._booked[fault] > now + _BURST_SECONDS:
                     said = "Simulated: the server answered 429."
-                    yield ModelError(said, transient=True, retry_after=trouble.retry_after)
-                self._booked[trouble] = max(self._booked[trouble], now) + 60 / trouble.per_minute
+                    yield ModelError(said, transient=True, retry_after=fault.retry_after)
+                self._booked[fault] = max(self._booked[fault], now) + 60 / fault.per_minute

@@ -8,6 +8,7 @@ from typing import Any
 from wfkit._errors import InputError, check_number, listing, suggestion
 from wfkit.engine._policy import Policy
 from wfkit.evaluation._evaluate import Evaluation
+from wfkit.evaluation._view import ResultView
 from wfkit.models._protocol import Model
 from wfkit.models._registry import model
 from wfkit.models.mocks._fitted import FittedMock
@@ -28,6 +29,8 @@ _MOST_WORKERS = 1000
 
 
 class Variant:
+    """A policy's checked options, from which each day gets fresh model wrappers."""
+
     def __init__(
         self, name: str, given: Any, evaluation: Evaluation, mock: FittedMock, seconds: float | None
     ) -> None:
@@ -40,25 +43,22 @@ class Variant:
         check_number("timeout", self._timeout)
         if self.workers > _MOST_WORKERS:
             raise InputError(f"workers is {_MOST_WORKERS:,} at most, not {self.workers:,}.")
-        runner = evaluation._scored.runner
+        view = ResultView(evaluation)
         params = _params(options.pop("params", {}))
-        self.params = runner.flow._with_defaults(evaluation.params | params)
+        self.params = view.flow._with_defaults(evaluation.params | params)
         if isinstance(caps := options.get("daily_cap"), Mapping):
-            for node in caps.keys() - (nodes := runner.flow._nodes.keys()):
+            for node in caps.keys() - (nodes := view.flow._nodes.keys()):
                 raise InputError(f'daily_cap: there is no node "{node}". {suggestion(node, nodes)}')
         if options.get("breaker_failures", 1) is None:
             options["breaker_failures"] = sys.maxsize
         if options.get("fallback") is not None:
-            options["fallback"] = _harmless(options["fallback"])._for_tickets(runner.tickets)
-        self._stack, self._mocks, self._seconds = (
-            WrapperOptions(**options),
-            mock._by_role(),
-            seconds,
-        )
+            options["fallback"] = _harmless(options["fallback"])._for_tickets(view.given_tickets)
+        self._stack, self._mocks = WrapperOptions(**options), mock._by_role()
+        self._seconds = seconds
         self.models(())  # So that a bad option is found before any policy is run.
 
     def models(
-        self, troubles: Sequence[FaultScript]
+        self, faults: Sequence[FaultScript]
     ) -> tuple[dict[str, Model], list[FaultyProvider]]:
         """Fresh stacks by role, and the providers under them. Roles of one model share both."""
         stacks: dict[str, Model] = {}
@@ -66,7 +66,7 @@ class Variant:
         for mock in self._mocks.values():
             if mock.name not in stacks:
                 roles = [role for role, other in self._mocks.items() if other.name == mock.name]
-                own = [t for t in troubles if t.kind != "tool" and t.only in (None, *roles)]
+                own = [t for t in faults if t.kind != "tool" and t.only in (None, *roles)]
                 providers.append(FaultyProvider(mock, own, self._timeout, self._seconds))
                 stacks[mock.name] = self._stack.around(providers[-1], None, remote=True)
         return {role: stacks[mock.name] for role, mock in self._mocks.items()}, providers

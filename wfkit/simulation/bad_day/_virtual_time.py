@@ -21,7 +21,7 @@ import simpy
 from wfkit.models._clock import Clock
 
 _T = TypeVar("_T")
-_Wish = Callable[[], simpy.Event]
+_Wait = Callable[[], simpy.Event]
 _FIRST_DAY = date(2001, 1, 1)
 
 
@@ -30,27 +30,27 @@ class _Abandoned(BaseException):
 
 
 class _ThreadBridge:
-    """The line between one thread and its simpy process."""
+    """The connection between one thread and its simpy process."""
 
     def __init__(self) -> None:
-        self.wishes: SimpleQueue[_Wish | None] = SimpleQueue()
-        self.alarms: SimpleQueue[bool] = SimpleQueue()
+        self.waits: SimpleQueue[_Wait | None] = SimpleQueue()
+        self.wake_ups: SimpleQueue[bool] = SimpleQueue()
         # A node may start threads of its own, whose waits then come one after the other.
         self._turn = Lock()
 
-    def wait_for(self, wish: _Wish) -> None:
+    def wait_for(self, wait: _Wait) -> None:
         with self._turn:
-            self.wishes.put(wish)
-            if not self.alarms.get():
-                self.alarms.put(False)
+            self.waits.put(wait)
+            if not self.wake_ups.get():
+                self.wake_ups.put(False)
                 raise _Abandoned
 
 
-_STRAND: ContextVar[_ThreadBridge] = ContextVar("wfkit_strand")
+_BRIDGE: ContextVar[_ThreadBridge] = ContextVar("wfkit_bridge")
 
 
 class VirtualTime:
-    """Use it in a `with` block, whose end releases every thread. Time is in seconds."""
+    """A simpy clock, in seconds, for threads. The end of its `with` block releases them all."""
 
     def __init__(self) -> None:
         self.env = simpy.Environment()
@@ -60,32 +60,32 @@ class VirtualTime:
 
     def perform(self, work: Callable[[], _T], context: Context) -> Generator[simpy.Event, None, _T]:
         """A simpy process that does the work."""
-        strand = _ThreadBridge()
-        self._running.add(strand)
-        context.run(_STRAND.set, strand)
+        bridge = _ThreadBridge()
+        self._running.add(bridge)
+        context.run(_BRIDGE.set, bridge)
         done = self._pool.submit(context.run, work)
-        done.add_done_callback(lambda _: strand.wishes.put(None))
-        while (wish := strand.wishes.get()) is not None:
-            yield wish()
-            strand.alarms.put(True)
-        self._running.remove(strand)
+        done.add_done_callback(lambda _: bridge.waits.put(None))
+        while (wait := bridge.waits.get()) is not None:
+            yield wait()
+            bridge.wake_ups.put(True)
+        self._running.remove(bridge)
         return done.result()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for strand in self._running:
-            strand.alarms.put(False)
+        for bridge in self._running:
+            bridge.wake_ups.put(False)
         self._pool.shutdown(cancel_futures=True)
 
 
 class RunClock(Clock):
-    """One run's view of the virtual time, with dice of its own. Make it on that run's thread."""
+    """One run's view of virtual time, with its own random numbers. Make it on the run's thread."""
 
     def __init__(self, time: VirtualTime, seed: str) -> None:
-        self._time, self._dice, self.calls = time, Random(seed), time.calls
-        self._trunk = _STRAND.get()
+        self._time, self._rng, self.calls = time, Random(seed), time.calls
+        self._main_bridge = _BRIDGE.get()
 
     def now(self) -> float:
         return float(self._time.env.now)
@@ -95,12 +95,12 @@ class RunClock(Clock):
 
     def sleep(self, seconds: float) -> None:
         if seconds > 0:
-            _STRAND.get(self._trunk).wait_for(lambda: self._time.env.timeout(seconds))
+            _BRIDGE.get(self._main_bridge).wait_for(lambda: self._time.env.timeout(seconds))
 
     def jitter(self) -> float:
-        return self._dice.random()
+        return self._rng.random()
 
     def side_by_side(self, jobs: Sequence[Callable[[], None]]) -> None:
         """Do the jobs in the same stretch of virtual time."""
         env, branches = self._time.env, [self._time.perform(job, copy_context()) for job in jobs]
-        _STRAND.get(self._trunk).wait_for(lambda: env.all_of(map(env.process, branches)))
+        _BRIDGE.get(self._main_bridge).wait_for(lambda: env.all_of(map(env.process, branches)))

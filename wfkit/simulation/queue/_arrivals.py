@@ -40,12 +40,12 @@ class PoissonArrivals:
         """A stretch of time that is typical of all."""
         self.notes: list[str] = []
 
-    def draw(self, begin: float, end: float, dice: Generator) -> tuple[Floats, Rows]:
+    def draw(self, begin: float, end: float, rng: Generator) -> tuple[Floats, Rows]:
         hours = np.arange(floor(begin / 60), ceil(end / 60))
-        counts = dice.poisson(self._rates[hours % len(self._rates)])
-        times = np.sort(60 * (np.repeat(hours, counts) + dice.random(counts.sum())))
+        counts = rng.poisson(self._rates[hours % len(self._rates)])
+        times = np.sort(60 * (np.repeat(hours, counts) + rng.random(counts.sum())))
         times = times[(begin <= times) & (times < end)]
-        return times, dice.integers(self._tickets, size=len(times))
+        return times, rng.integers(self._tickets, size=len(times))
 
     def __str__(self) -> str:
         peak = "" if self.steady else f" on average and {self._rates.max():,.4g} at the peak"
@@ -65,7 +65,7 @@ class TimestampedArrivals:
             "sample, give the true arrivals_per_hour too."
         ]
 
-    def draw(self, begin: float, end: float, dice: Generator) -> tuple[Floats, Rows]:
+    def draw(self, begin: float, end: float, rng: Generator) -> tuple[Floats, Rows]:
         within = slice(*np.searchsorted(self._times, [begin, end]))
         return self._times[within], self._rows[within]
 

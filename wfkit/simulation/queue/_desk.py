@@ -13,6 +13,8 @@ from wfkit.simulation.queue._shifts import Rota
 
 
 class Reviews(NamedTuple):
+    """When each review began, and who did it."""
+
     started: Floats
     reviewer: Rows
 
@@ -33,6 +35,8 @@ def review(
 
 
 class _Desk:
+    """The waiting tickets, from which each reviewer takes the next."""
+
     def __init__(
         self, arrived: Floats, rank: Rows, work: Floats, since: float, wanted: int
     ) -> None:
@@ -70,6 +74,7 @@ class _Desk:
                 else:
                     break
                 self.started[ticket], self.taken_by[ticket] = free, number
-                self._left -= ticket < self._wanted
+                if ticket < self._wanted:
+                    self._left -= 1
                 free += self._work[ticket]
             overtime = max(free - end, 0)

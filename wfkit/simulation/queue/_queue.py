@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from wfkit._errors import InputError
 from wfkit.evaluation._evaluate import Evaluation
+from wfkit.evaluation._view import ResultView
 from wfkit.simulation.queue._arrivals import Floats, PoissonArrivals, Rows
 from wfkit.simulation.queue._desk import review
 from wfkit.simulation.queue._settings import QueueSettings
@@ -37,8 +38,10 @@ class TicketTimes(NamedTuple):
 
 
 class ReviewQueue:
+    """Runs and measures replications of one evaluation with one rota."""
+
     def __init__(self, evaluation: Evaluation, setting: QueueSettings, rota: Rota) -> None:
-        tickets, scoring = evaluation.tickets, evaluation._scored.scoring
+        tickets, scoring = evaluation.tickets, ResultView(evaluation).scoring
         self.setting, self.rota = setting, rota
         self.to_person = (tickets["handled"] != "auto").to_numpy()
         self._wrong = ~self.to_person & (tickets["outcome"] != tickets["label"]).to_numpy()
@@ -100,10 +103,10 @@ class ReviewQueue:
         stretches = [(begin - self.warm_up, begin), (begin, end), (end, end + after)]
         parts = []
         for number, stretch in enumerate(stretches):
-            dice = np.random.default_rng([setting.seed, replication, number])
-            times, rows = setting.arrivals.draw(*stretch, dice)
-            work = setting.times.draw(rows, dice)
-            parts.append((times, rows, work, dice.random(len(rows)) < setting.reviewer_error))
+            rng = np.random.default_rng([setting.seed, replication, number])
+            times, rows = setting.arrivals.draw(*stretch, rng)
+            work = setting.times.draw(rows, rng)
+            parts.append((times, rows, work, rng.random(len(rows)) < setting.reviewer_error))
         arrived, row, work, slipped = map(np.concatenate, zip(*parts, strict=True))
         rank = priorities.ranks[priorities.of_ticket[row]]
         mine = np.flatnonzero(self.to_person[row])

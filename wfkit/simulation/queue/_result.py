@@ -14,6 +14,7 @@ from scipy.special import stdtrit
 from wfkit._errors import counted
 from wfkit.display._quantities import duration, figure_text, interval_text
 from wfkit.evaluation._evaluate import Evaluation
+from wfkit.evaluation._view import ResultView
 from wfkit.evaluation.metrics._intervals import Interval
 from wfkit.simulation._simulated import Simulated, records
 from wfkit.simulation._source import caveats
@@ -63,7 +64,7 @@ class Simulation(Simulated):
         self.intervals = {name: interval for name, (_, interval) in overall.items()}
         hours = (setting.window[1] - setting.window[0]) / 60
         self._caption = (
-            f"{evaluation._scored.subject}: {setting.arrivals}, {rota}, {hours:,g} hours, "
+            f"{ResultView(evaluation).subject}: {setting.arrivals}, {rota}, {hours:,g} hours, "
             f"{counted(len(self._figures), 'replication')}."
         )
         self.notes = self._notes() + caveats(evaluation)
@@ -137,7 +138,7 @@ class Simulation(Simulated):
         )
 
     @property
-    def _finding(self) -> str:
+    def _conclusion(self) -> str:
         if self.overloaded:
             how = f"at {self.load:.0%} of capacity" if self.load < inf else "with nobody on duty"
             return f"The queue grows without end: work comes {how}."

@@ -43,11 +43,11 @@ class ReviewTimes:
         self.means: Floats = np.array([np.mean(times) for times in self._times])[self._kind]
         """For each evaluated ticket."""
 
-    def draw(self, rows: Rows, dice: Generator) -> Floats:
+    def draw(self, rows: Rows, rng: Generator) -> Floats:
         work = np.empty(len(rows))
         for kind, times in enumerate(self._times):
             these = np.flatnonzero(self._kind[rows] == kind)
-            draw = dice.choice if isinstance(times, np.ndarray) else dice.exponential
+            draw = rng.choice if isinstance(times, np.ndarray) else rng.exponential
             work[these] = draw(times, len(these))
         return work
 
@@ -112,6 +112,8 @@ def _positions(cells: "pd.Series[str]", names: list[str], setting: str, what: st
 
 @dataclass(frozen=True)
 class QueueSettings:
+    """The arguments of `simulate` that hold for every threshold and head count."""
+
     arrivals: PoissonArrivals | TimestampedArrivals
     times: ReviewTimes
     priorities: Priorities

@@ -7,8 +7,9 @@ from typing import Any, overload
 from wfkit._errors import InputError
 from wfkit.evaluation._evaluate import Evaluation
 from wfkit.evaluation._sweep import Sweep
+from wfkit.evaluation._view import ResultView
 from wfkit.evaluation.storage._result_file import load_result
-from wfkit.simulation._source import one_setting, source_tickets
+from wfkit.simulation._source import one_setting
 from wfkit.simulation.queue._arrivals import Rate, arrivals
 from wfkit.simulation.queue._result import Simulation
 from wfkit.simulation.queue._settings import (
@@ -60,7 +61,7 @@ def simulate(
     if isinstance(evaluation, str | os.PathLike):
         evaluation = load_result(evaluation)
     result = evaluation if isinstance(evaluation, Sweep) else one_setting(evaluation, "simulate")
-    tickets = source_tickets(result)
+    tickets = ResultView(result).finished_tickets()
     setting = QueueSettings(
         arrivals(tickets, arrivals_per_hour, timestamps, day_first, timezone),
         ReviewTimes(review_minutes, tickets["label"]),

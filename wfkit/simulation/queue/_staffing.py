@@ -15,6 +15,7 @@ from wfkit._progress import progress
 from wfkit.display._quantities import cell_text, figure_text
 from wfkit.evaluation._evaluate import Evaluation
 from wfkit.evaluation._sweep import Sweep
+from wfkit.evaluation._view import SweepView
 from wfkit.evaluation.recommend._recommendation import Recommendation
 from wfkit.evaluation.runner._param_region import is_number
 from wfkit.simulation._simulated import Simulated, records
@@ -47,15 +48,15 @@ class Staffing(Simulated):
         thresholds: Iterable[float] | None,
         max_error: float,
     ) -> None:
-        self._name, self._max_error = sweep._gate(None), max_error
-        with unpaid(sweep):
+        view = SweepView(sweep)
+        self._name, self._max_error = view.parameter, max_error
+        with unpaid(view):
             advice = sweep.recommend(max_error)
             at = {
-                value: sweep._near(**{**advice.params, self._name: value})
+                value: view.near({**advice.params, self._name: value})
                 for value in self._thresholds(sweep, advice, thresholds)
             }
-            unfinished = any(each._completion != sweep._completion for each in at.values())
-            if unfinished or advice.partial != sweep.partial:
+            if advice.partial != sweep.partial:
                 raise LimitReached("A run needed a new reply.")
         safe = {value: self._is_safe(value, each, advice) for value, each in at.items()}
         pick_heads = reviewers is None
@@ -76,7 +77,7 @@ class Staffing(Simulated):
             self._choose(advice)
             rotas = {heads: Rota(heads, shifts) for heads in self._skipped()} if pick_heads else {}
         sample = self.best or next(iter(self._pairs.values()))
-        self._caption = f"{sweep._scored.subject}: {setting.arrivals}, {_on(shifts)}."
+        self._caption = f"{view.subject}: {setting.arrivals}, {_on(shifts)}."
         self.notes = [self._error_note(advice), *sample._assumptions(), *caveats(sweep)]
 
     def _add(
@@ -94,7 +95,7 @@ class Staffing(Simulated):
         """A head count halfway between the best and the next below it, which may be enough too."""
         best = self.reviewers or 0
         below = max((heads for _, heads in self._pairs if heads < best), default=0)
-        return [(below + best) // 2] * (best - below > 1)
+        return [(below + best) // 2] if best - below > 1 else []
 
     def _thresholds(
         self, sweep: Sweep, advice: Recommendation, given: Iterable[float] | None
@@ -110,7 +111,7 @@ class Staffing(Simulated):
             # 0.7000000000000001 must not turn a confidence of 0.7 away. The advice is exact.
             exact = (advice.threshold, advice.uncertified_threshold)
             return sorted({v if v in exact else round(v, 12) for v in map(float, values)})
-        if self._name not in sweep._grid.numeric:
+        if not SweepView(sweep).is_varied:
             raise InputError(
                 f'The sweep does not vary "{self._name}". Simulate one setting, with sweep.at().'
             )
@@ -153,7 +154,9 @@ class Staffing(Simulated):
         self.certified = advice.certified and self.threshold == advice.threshold
         self._standing = " (uncertified)"
         if advice.certified:
-            self._standing = f" (above the certified {advice.threshold:.4g})" * (not self.certified)
+            self._standing = (
+                "" if self.certified else f" (above the certified {advice.threshold:.4g})"
+            )
         if self.best and not self.best._evaluation.metrics["auto_rate"]:
             self._standing = " (which automates nothing)"
 
@@ -177,7 +180,7 @@ class Staffing(Simulated):
         return self.table.assign(cost=self._costs, error_too_high=too_high)
 
     @property
-    def _finding(self) -> str:
+    def _conclusion(self) -> str:
         if self.best is not None:
             return (
                 f"{self._name.capitalize()} {self.threshold:.4g}{self._standing} with "
@@ -203,7 +206,7 @@ class Staffing(Simulated):
         for value, pairs in list(shown.groupby(self._name))[:40]:
             rates = [figure_text(name, pairs[name].iloc[0]) for name in ("auto_rate", "auto_error")]
             cells = [
-                "* " * (number == self._best_row) + cell_text(pair)
+                f"* {cell_text(pair)}" if number == self._best_row else cell_text(pair)
                 for number, pair in pairs.to_dict("index").items()
             ]
             rows.append([f"{value:.4g}", *rates, *cells])
@@ -230,4 +233,4 @@ def _on(shifts: Shifts) -> str:
     if shifts is None:
         return "reviewers round the clock"
     names = [shifts] if isinstance(shifts, str) else list(shifts)
-    return f"reviewers on {'each of ' * (len(names) > 1)}{' and '.join(names)}"
+    return f"reviewers on {'each of ' if len(names) > 1 else ''}{' and '.join(names)}"

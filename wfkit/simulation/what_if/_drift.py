@@ -14,6 +14,7 @@ from wfkit.display._quantities import figure_text, interval_text
 from wfkit.engine._policy import Policy, first_requests
 from wfkit.engine._state import same
 from wfkit.evaluation._evaluate import Evaluation
+from wfkit.evaluation._view import EvaluationView
 from wfkit.evaluation.metrics._intervals import wilson
 from wfkit.simulation._simulated import Simulated, records
 from wfkit.simulation._source import caveats, one_setting
@@ -59,12 +60,12 @@ class Drift(Simulated):
 
     def __init__(self, evaluation: Evaluation, policy: Policy) -> None:
         self.simulated = evaluation.simulated or policy.simulated
-        self._policy, self._caption = policy, f"{evaluation._title}."
-        metric_table, tickets = evaluation._scored.metric_table(), evaluation.tickets
-        kept = np.isin(evaluation._completion.rows, evaluation._scored.distinct)
-        rows = evaluation._rows[kept]
-        auto = metric_table.auto[rows]
-        wrong = (metric_table.misrouted if policy.error == "route" else metric_table.wrong)[rows]
+        view = EvaluationView(evaluation)
+        self._policy, self._caption = policy, f"{view.title}."
+        flags = view.flags()
+        kept = flags["distinct"].to_numpy()
+        auto = flags["auto"].to_numpy()[kept]
+        wrong = flags["misrouted" if policy.error == "route" else "wrong"].to_numpy()[kept]
         size, share = policy.observed["n"], policy.observed["auto_rate"] or 0
         were_auto = round(size * share)
         were_wrong = round(were_auto * (policy.observed["auto_error"] or 0))
@@ -80,7 +81,7 @@ class Drift(Simulated):
         )
         self.verdict: str = min(self.table["verdict"].dropna(), key=_WORST_FIRST.index)
         self.drifted = self.verdict == BROKEN
-        self.errors = tickets["label"][kept][wrong].value_counts().rename("errors")
+        self.errors = evaluation.tickets["label"][kept][wrong].value_counts().rename("errors")
         self.notes = self._notes(evaluation, int((~kept).sum())) + caveats(evaluation)
 
     def _notes(self, evaluation: Evaluation, duplicates: int) -> list[str]:
@@ -102,9 +103,9 @@ class Drift(Simulated):
             )
         if not policy.certified:
             notes.append("The policy was not certified when it was made.")
-        models = evaluation._scored.identities
-        for outcome, text in zip(evaluation._outcomes[:_RUNS_COMPARED], evaluation.tickets["text"]):  # noqa: B905
-            notes += policy._differences(first_requests(outcome.run.events, text), models)
+        view, texts = EvaluationView(evaluation), evaluation.tickets["text"]
+        for outcome, text in zip(view.outcomes[:_RUNS_COMPARED], texts, strict=False):
+            notes += policy._differences(first_requests(outcome.run.events, text), view.identities)
         return list(dict.fromkeys(notes))
 
     def plot(self) -> Figure:
@@ -115,7 +116,7 @@ class Drift(Simulated):
         return drift_plot(self.table, self.errors, self.headline, caption)
 
     @property
-    def _finding(self) -> str:
+    def _conclusion(self) -> str:
         name = self.table.index[self.table["verdict"] == self.verdict][0]
         row = self.table.loc[name]
         if np.isnan(row["now"]):

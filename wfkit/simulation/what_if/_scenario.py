@@ -19,6 +19,8 @@ _MOST_GROWTH = 20
 
 
 class Scenario:
+    """The tickets and the mock on which one what-if is evaluated."""
+
     def __init__(
         self, name: str, changes: Any, tickets: pd.DataFrame, mock: FittedMock, seed: int
     ) -> None:
@@ -32,19 +34,19 @@ class Scenario:
             raise InputError(f'Scenario {listing([name])} has no setting "{change}". {hint}')
         if "like" in changes and "new_kind" not in changes:
             raise InputError('"like" says what a "new_kind" is mistaken for, so give both.')
-        if changes.keys() & {"accuracy", "new_kind"} and not mock._habits.examples:
+        if changes.keys() & {"accuracy", "new_kind"} and not mock._profile.examples:
             raise InputError(
                 "A change of accuracy or a new kind needs a workflow that labels by ctx.classify."
             )
-        self._source, self._dice = tickets, Random(int(seed))
+        self._source, self._rng = tickets, Random(int(seed))
         keys = zip(tickets["id"], tickets["text"], strict=True)
-        self._cast: list[ProfiledTicket | None] = [mock._cast.get(key) for key in keys]
+        self._matched: list[ProfiledTicket | None] = [mock._matched.get(key) for key in keys]
         """For each evaluated ticket, whose answers it gets. None if no model is asked about it."""
         self._shift_accuracy(changes.get("accuracy", 0))
         self.rows = self._mixed(changes.get("volume", {}))
         """For each of the scenario's tickets, the evaluated one that it is made from."""
         known = len(self.rows)
-        self.rows += self._newcomers(changes.get("new_kind", 0), changes.get("like"))
+        self.rows += self._new_kind_rows(changes.get("new_kind", 0), changes.get("like"))
         self.tickets = tickets.iloc[self.rows].reset_index(drop=True)
         self.tickets.loc[known:, "label"] = _NEW_LABEL
         copies = self.tickets.groupby("id").cumcount()
@@ -54,15 +56,15 @@ class Scenario:
         check_number("price", self.mock._price_factor, zero=True)
         self.mock._learn(self.tickets)
         for id_, text, row in zip(self.tickets["id"], self.tickets["text"], self.rows, strict=True):
-            if example := self._cast[row]:
-                self.mock._cast[id_, text] = example
+            if example := self._matched[row]:
+                self.mock._matched[id_, text] = example
 
     def _rows(self, right: bool | None = None, label: str | None = None) -> list[int]:
         """Tickets that the model is asked about, by confidence."""
         labels = self._source["label"]
         found = [
             (example.confidence, row)
-            for row, (example, truth) in enumerate(zip(self._cast, labels, strict=True))
+            for row, (example, truth) in enumerate(zip(self._matched, labels, strict=True))
             if example and right in (None, example.right) and label in (None, truth)
         ]
         return [row for _, row in sorted(found)]
@@ -71,19 +73,19 @@ class Scenario:
         """Some mistakes get the answers of right tickets, or the reverse."""
         if not (is_number(points) and -1 < points < 1):
             raise InputError(f"accuracy is a change, such as 0.05 for five points, not {points!r}.")
-        count, better = round(abs(points) * len(self._cast)), bool(points > 0)
+        count, better = round(abs(points) * len(self._matched)), bool(points > 0)
         changing = self._rows(right=not better)
-        models = ranked([e for e in self._cast if e and e.right == better])
+        models = ranked([e for e in self._matched if e and e.right == better])
         if count > (len(changing) if models else 0):
             raise InputError(
                 f"Accuracy cannot change by {100 * points:+g} points: the model got "
                 f"{len(self._rows(True)):,} tickets right and {len(self._rows(False)):,} wrong."
             )
-        picked = self._source["label"].iloc[evenly(changing, count, self._dice)]
+        picked = self._source["label"].iloc[evenly(changing, count, self._rng)]
         for label, rows in picked.groupby(picked).groups.items():
             alike = [example for example in models if example.truth == label] or models
-            for row, example in zip(rows, evenly(alike, len(rows), self._dice), strict=True):
-                self._cast[row] = example
+            for row, example in zip(rows, evenly(alike, len(rows), self._rng), strict=True):
+                self._matched[row] = example
 
     def _mixed(self, volume: Any) -> list[int]:
         if not isinstance(volume, Mapping):
@@ -105,14 +107,14 @@ class Scenario:
         rows = list(labels.index[~labels.isin(list(volume))])
         for label, factor in volume.items():
             own = sorted(labels.index[labels == label], key=self._rank)
-            rows += evenly(own, round(factor * len(own)), self._dice)
+            rows += evenly(own, round(factor * len(own)), self._rng)
         return sorted(rows)
 
     def _rank(self, row: int) -> tuple[bool, float]:
-        example = self._cast[row]
+        example = self._matched[row]
         return (example.right, example.confidence) if example else (False, -inf)
 
-    def _newcomers(self, share: Any, like: Any) -> list[int]:
+    def _new_kind_rows(self, share: Any, like: Any) -> list[int]:
         """The model takes them for `like`, or else is as sure of them as of its mistakes."""
         if not (is_number(share) and 0 <= share <= 0.9):
             raise InputError(f"new_kind is a share of all tickets, up to 0.9, not {share!r:.60}.")
@@ -123,7 +125,7 @@ class Scenario:
             raise InputError(
                 'No answer shows how sure the model is of a new kind. Name a label as "like".'
             )
-        return evenly(models, round(len(self.rows) * share / (1 - share)), self._dice)
+        return evenly(models, round(len(self.rows) * share / (1 - share)), self._rng)
 
     def _check_label(self, label: object, setting: str) -> None:
         if label not in (known := sorted(set(self._source["label"]))):

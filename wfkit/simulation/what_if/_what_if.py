@@ -12,11 +12,12 @@ from wfkit._errors import InputError, listing
 from wfkit.display._quantities import figure_text, interval_text
 from wfkit.display._text import shorten
 from wfkit.evaluation._evaluate import Evaluation
+from wfkit.evaluation._view import EvaluationView, ResultView
 from wfkit.evaluation.metrics._intervals import wilson
 from wfkit.evaluation.recommend._goal import Goal
 from wfkit.models.mocks._fitted import FittedMock
 from wfkit.simulation._simulated import Simulated, records
-from wfkit.simulation._source import caveats, evaluated_like, one_setting, source_tickets
+from wfkit.simulation._source import caveats, one_setting
 from wfkit.simulation._verdict import BROKEN, HOLDS, verdict
 from wfkit.simulation.what_if._scenario import Scenario
 
@@ -45,7 +46,8 @@ def what_if(
     a wrong "route" counts. No model is called.
     """
     evaluation = one_setting(evaluation, "what_if")
-    evaluation._scored.runner.check_live("try a what-if")
+    view = ResultView(evaluation)
+    view.check_live("try a what-if")
     Goal(max_error, delta, error)  # It checks the three.
     if not isinstance(scenarios, Mapping) or not 0 < len(scenarios) <= _MOST_SCENARIOS:
         raise InputError(
@@ -54,7 +56,7 @@ def what_if(
         )
     if _TODAY in scenarios:
         raise InputError(f'The name "{_TODAY}" is taken by the scenario with no change.')
-    mock, tickets = FittedMock(evaluation, seed), source_tickets(evaluation)
+    mock, tickets = FittedMock(evaluation, seed), view.finished_tickets()
     built = {
         str(name): Scenario(str(name), changes, tickets, mock, seed)
         for name, changes in {_TODAY: {}, **scenarios}.items()
@@ -76,9 +78,9 @@ class WhatIf(Simulated):
         delta: float,
         error: str,
     ) -> None:
-        self._max_error = max_error
+        self._max_error, view = max_error, EvaluationView(base)
         self.evaluations = {
-            name: evaluated_like(base, scenario.tickets, scenario.mock._by_role())
+            name: view.evaluated_on(scenario.tickets, scenario.mock._by_role())
             for name, scenario in scenarios.items()
         }
         rows = [
@@ -87,15 +89,15 @@ class WhatIf(Simulated):
         ]
         self.table = pd.DataFrame(rows, pd.Index(scenarios, name="scenario"))
         self._setting = shorten(", ".join(f"{k} {v!r}" for k, v in base.params.items()), 80)
-        self._caption = f"{base._title}, at {self._setting or 'its one setting'}."
+        self._caption = f"{view.title}, at {self._setting or 'its one setting'}."
         self.notes = [
             f'"{HOLDS}" and "{BROKEN}" are shown by a one-sided exact test at '
             f"{100 * (1 - delta):g}% confidence, as far as the scenario is true. A copied ticket "
             "adds no evidence.",
             "Assumed: right and wrong answers keep their confidences as accuracy changes, and a "
             'new kind gets those of the mistakes, or of the label that it is "like".',
-            *["An error here is a wrong route."] * (error == "route"),
-            base._scored.assumptions,
+            *(["An error here is a wrong route."] if error == "route" else []),
+            view.assumptions,
             *caveats(base),
         ]
 
@@ -107,14 +109,15 @@ class WhatIf(Simulated):
         return what_if_plot(self.table, self._max_error, self.headline, caption)
 
     @property
-    def _finding(self) -> str:
+    def _conclusion(self) -> str:
         target, verdicts = f"The {100 * self._max_error:g}% error target", self.table["verdict"]
         for word in (BROKEN, f"probably {BROKEN}"):
             if names := list(verdicts.index[verdicts == word]):
                 return f"{target} is {word} in {listing(names, 4)}."
         if not self.table["auto_rate"].any():
             return f"{target} {HOLDS} only because no ticket is automated."
-        return f"{target} {'probably ' * bool((verdicts != HOLDS).any())}{HOLDS} in every scenario."
+        word = HOLDS if (verdicts == HOLDS).all() else f"probably {HOLDS}"
+        return f"{target} {word} in every scenario."
 
     def _summary(self) -> list[list[str]]:
         head = ["scenario", "verdict", "auto error", "95% interval", "reviews"]

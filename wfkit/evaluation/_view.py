@@ -1,0 +1,77 @@
+"""What a simulation may know of a result, beyond the result's public API."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from wfkit._errors import LimitReached
+from wfkit.engine.runtime._environment import Models
+from wfkit.evaluation._evaluate import Evaluation
+from wfkit.evaluation._result import Result
+from wfkit.evaluation._scored_runs import ScoredRuns
+from wfkit.evaluation._sweep import Sweep
+from wfkit.evaluation.runner._ticket_runs import TicketRuns, ticket_runs_of
+
+
+class ResultView:
+    """The workflow, models, scoring and tickets behind an evaluation or a sweep."""
+
+    def __init__(self, result: Result) -> None:
+        self._result, scored = result, result._scored
+        self.flow, self.models = scored.runner.flow, scored.runner.models
+        self.meter, self.check_live = scored.runner.meter, scored.runner.check_live
+        self.scoring, self.assumptions = scored.scoring, scored.assumptions
+        self.subject, self.title, self.size = scored.subject, result._title, result._size
+        self.given_tickets = scored.runner.tickets
+        """All of them, with the labels that they had when they were run."""
+
+    def finished_tickets(self) -> pd.DataFrame:
+        """With all the columns of the user's file, and any corrected labels."""
+        return self._result._finished.reset_index(drop=True)
+
+
+class EvaluationView(ResultView):
+    """Adds what is known of each finished ticket, in the order of `Evaluation.tickets`."""
+
+    _result: Evaluation
+
+    def __init__(self, evaluation: Evaluation) -> None:
+        super().__init__(evaluation)
+        self.outcomes, self.identities = evaluation._outcomes, evaluation._scored.identities
+
+    def flags(self) -> pd.DataFrame:
+        """Whether each is `auto`, `wrong`, `misrouted`, and `distinct` from the others."""
+        result, names = self._result, ("auto", "wrong", "misrouted")
+        table = result._scored.metric_table()
+        flags = {name: getattr(table, name)[result._rows] for name in names}
+        distinct = np.isin(result._completion.rows, result._scored.distinct)
+        return pd.DataFrame({**flags, "distinct": distinct})
+
+    def unrun_tickets(self) -> list[TicketRuns]:
+        """Each as it was before its first run."""
+        runner, rows = self._result._scored.runner, self._result._completion.rows
+        return ticket_runs_of(self._result._finished, runner.columns, runner.case_setup, rows)
+
+    def evaluated_on(self, tickets: pd.DataFrame, mock: Models) -> Evaluation:
+        """The same workflow, parameters and options, on other tickets and a mock."""
+        scored = ScoredRuns.of(self.flow, tickets, mock, self._result._scored.options.in_process())
+        return Evaluation(scored, self._result.params)._delivered()
+
+
+class SweepView(ResultView):
+    """Adds the parameter that a sweep would recommend, and its evaluations near the grid."""
+
+    _result: Sweep
+
+    def __init__(self, sweep: Sweep) -> None:
+        super().__init__(sweep)
+        self.parameter = sweep._gate(None)
+        self.is_varied = self.parameter in sweep._grid.numeric
+
+    def near(self, params: dict[str, Any]) -> Evaluation:
+        """Raises LimitReached unless it is for all the tickets that the sweep finished."""
+        evaluation = self._result._near(**params)
+        if evaluation._completion != self._result._completion:
+            raise LimitReached("A run needed a new reply.")
+        return evaluation
