@@ -88,3 +88,25 @@ def test_a_target_is_not_said_to_hold_by_automating_nothing(gated, tickets, llm)
 def test_a_sweep_has_no_chosen_threshold(swept):
     with pytest.raises(wk.InputError, match=r"sweep\.at"):
         wk.what_if(swept, {"cheap": {"price": 0.5}})
+
+
+def test_a_scenario_keeps_the_options_of_its_evaluation(gated, tickets, llm):
+    cases = tickets[:40].assign(answers=["scripted", None] * 20)
+    base = wk.evaluate(
+        gated,
+        cases,
+        llm,
+        routes={"refund": "billing"},
+        out_of_scope="standard",
+        columns=["priority"],
+        human_cost=2,
+        budget=10,
+        scorers={"urgent": lambda ticket, run: run.state["priority"] == "urgent"},
+        scripted=True,
+        reviewer=lambda ticket, question: "reviewed",
+    ).rescore(error_cost=9)
+    found = wk.what_if(base, {"dear": {"price": 1000}}).evaluations
+    assert found["as evaluated"].metrics == pytest.approx(base.metrics)
+    assert list(found["dear"].tickets["outcome"]) == ["scripted", "reviewed"] * 20
+    assert found["dear"].metrics["urgent"] == 0.2
+    assert not found["dear"].partial  # A mock's costs are not held against the budget.

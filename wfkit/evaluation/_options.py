@@ -39,7 +39,8 @@ class EvaluationOptions:
         return replace(self, budget=None, concurrency=None, cluster=None)
 
     def scoring(self) -> Scoring:
-        filled = {"routes": dict(self.routes or {}), "scorers": self.scorers or {}}
+        routes = {} if self.routes is None else dict(self.routes)
+        filled = {"routes": routes, "scorers": self.scorers or {}}
         return Scoring(**_fields_in(vars(self) | filled, Scoring))
 
     def case_setup(self) -> CaseSetup:

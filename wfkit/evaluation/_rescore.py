@@ -25,9 +25,8 @@ def rescored(
     """Of the `changes`, those count that are options of an evaluation."""
     old = scored.scoring
     prices = {**old.prices, **_prices(scored, price)}
-    # The new scorers are checked alone first, since they may not even be a mapping.
-    scoring = replace(scored.options.updated(changes).scoring(), scorers=scorers, prices=prices)
-    scoring = replace(scoring, scorers={**old.scorers, **scorers})
+    scoring = scored.options.updated(changes).scoring()
+    scoring = replace(scoring, scorers={**old.scorers, **scorers}, prices=prices)
     tickets = scored.tickets if labels is None else _relabelled(scored.tickets, labels)
     # A scorer sees the label, so it is run again if that may have changed and it is at hand.
     stale = {*scorers, *(() if labels is None else old.scorers)}
