@@ -1,19 +1,13 @@
 """Metrics as rows of text, for the terminal and for HTML tables."""
 
-import re
 import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 from math import floor, isnan, log10
-from typing import TYPE_CHECKING, Any
+from typing import Any, Literal
 
 from wfkit._errors import printable
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-_COSTS = ("llm_cost", "total_cost")
-_PLAIN = ("llm_calls", "mcc", "weighted_f1")
-_SHARE = re.compile("accuracy|precision|recall|share|_rate|_error")
+FigureKind = Literal["rate", "count", "money", "score"]
 _TROUBLES = ("failure_rate", "fallback_rate")
 _HEADINGS = {
     "accuracy": "accuracy",
@@ -42,22 +36,21 @@ def money(amount: float | None, currency: str | None = None) -> str:
     return f"{figure} {currency}" if currency else figure
 
 
-def metric_text(name: str, value: float | None, rates: Collection[str] | None = None) -> str:
-    """`rates` names those that are shares. Without it, any metric of unknown kind is one."""
+def metric_text(value: float | None, kind: FigureKind) -> str:
     value = None if value is None or isnan(value) else value
-    if name in _COSTS:
+    if kind == "money":
         return money(value)
     if value is None:
         return "-"
-    if name == "n":
-        return f"{value:,.0f}"
-    is_rate = name not in _PLAIN if rates is None else name in rates
-    return f"{value:.1%}" if is_rate else f"{value:,.3f}"
+    if kind == "rate":
+        return f"{value:.1%}"
+    return f"{value:,}" if kind == "count" and isinstance(value, int) else f"{value:,.3f}"
 
 
-def change_text(name: str, change: float, rates: Collection[str]) -> str:
-    """A difference, with its sign. That of a rate is in percentage points."""
-    return "+" * bool(change > 0) + metric_text(name, change, rates).replace("%", " pt")
+def _by_name(name: str, value: float | None, rates: Collection[str] | None = None) -> str:
+    if name.endswith("_cost"):
+        return metric_text(value, "money")
+    return metric_text(value, "rate" if rates is None or name in rates else "count")
 
 
 def metric_rows(
@@ -68,8 +61,8 @@ def metric_rows(
     """A header, then each metric with its interval."""
     rows = [["metric", "value", "95% interval"]]
     for name, value in metrics.items():
-        bounds = (metric_text(name, bound, rates) for bound in intervals.get(name) or ())
-        rows.append([shorten(name, 40), metric_text(name, value, rates), " to ".join(bounds)])
+        bounds = (_by_name(name, bound, rates) for bound in intervals.get(name) or ())
+        rows.append([shorten(name, 40), _by_name(name, value, rates), " to ".join(bounds)])
     return rows
 
 
@@ -84,7 +77,7 @@ def grid_rows(
             f"{v:.2f}" if isinstance(v, float) and v == round(v, 2) else str(v)
             for v in point.values()
         ]
-        figures = [metric_text(name, row.get(name)) for name in names]
+        figures = [_by_name(name, row.get(name)) for name in names]
         rows.append([*(shorten(setting, 40) for setting in settings), *figures])
     return rows
 
@@ -102,19 +95,3 @@ def text_table(rows: Sequence[Sequence[str]], left: bool = False) -> str:
 
 def _width(text: str) -> int:
     return sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in text)
-
-
-def frame_rows(table: "pd.DataFrame") -> list[list[str]]:
-    """A header, then a table's rows, with its index if that has a name."""
-    table = table.reset_index(drop=table.index.name is None, allow_duplicates=True)
-
-    def cell(name: str, value: Any) -> str:
-        if isinstance(value, float):
-            return metric_text(name, value, [name] * bool(_SHARE.search(name)))
-        return f"{value:,}" if type(value) is int else shorten(str(value), 160)
-
-    names = list(map(str, table.columns))
-    rows = table.astype(object).itertuples(index=False, name=None)
-    return [[shorten(name, 40).replace("_", " ") for name in names]] + [
-        [cell(name, value) for name, value in zip(names, row, strict=True)] for row in rows
-    ]

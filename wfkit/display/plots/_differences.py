@@ -1,6 +1,6 @@
 """Paired differences with their intervals."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import cast
 
 import numpy as np
@@ -8,19 +8,24 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from wfkit.display._text import shorten
+from wfkit.display._text import FigureKind, shorten
 from wfkit.display.plots._figure import BLUE, GREY, RED, Picture, style
 
-# Each metric's title, unit, scale, and the sign of a change for the better.
 _PANELS = {
-    "accuracy": ("Accuracy", "points", 100, 1),
-    "auto_rate": ("Automated", "points", 100, 1),
-    "auto_error": ("Error among automated", "points", 100, -1),
-    "total_cost": ("Total cost", "money per ticket", 1, -1),
+    "accuracy": "Accuracy",
+    "auto_rate": "Automated",
+    "auto_error": "Error among automated",
+    "total_cost": "Total cost",
 }
 
 
-def differences_plot(table: pd.DataFrame, title: str, axes: Sequence[Axes] | None = None) -> Figure:
+def differences_plot(
+    table: pd.DataFrame,
+    kinds: Mapping[str, FigureKind],
+    lower_is_better: Collection[str],
+    title: str,
+    axes: Sequence[Axes] | None = None,
+) -> Figure:
     """`table` is indexed by evaluation and metric."""
     names = [shorten(name, 32) for name in table.index.unique(0)]
     with style():
@@ -30,10 +35,12 @@ def differences_plot(table: pd.DataFrame, title: str, axes: Sequence[Axes] | Non
             figure.suptitle(shorten(title, 100), fontsize=11.5, fontweight="bold")
             caption = "Bars are 95% intervals. ▲ better, ▼ worse, ● no clear change."
             figure.supxlabel(caption, fontsize=9, color=GREY)
-        for ax, (metric, (heading, unit, scale, good)) in zip(axes, _PANELS.items(), strict=True):
+        for ax, (metric, heading) in zip(axes, _PANELS.items(), strict=True):
+            unit, scale = ("points", 100) if kinds[metric] == "rate" else ("money per ticket", 1)
             rows = cast(pd.DataFrame, table.xs(metric, level=1))
             for place, (_, row) in enumerate(rows.iterrows()):
-                colour, marker = (BLUE, "^") if good * row["difference"] > 0 else (RED, "v")
+                gain = -row["difference"] if metric in lower_is_better else row["difference"]
+                colour, marker = (BLUE, "^") if gain > 0 else (RED, "v")
                 colour, marker = (colour, marker) if row["significant"] else (GREY, "o")
                 ax.plot(scale * row[["low", "high"]], [place] * 2, color=colour, linewidth=2)
                 ax.plot(scale * row["difference"], place, marker, color=colour, markersize=9)

@@ -9,15 +9,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from wfkit._errors import InputError, counted, listing
 from wfkit.display._shown import Shown
-from wfkit.display._text import change_text, metric_text, shorten
+from wfkit.display._text import shorten
 from wfkit.evaluation._evaluate import Evaluation
 from wfkit.evaluation._rescore import ticket_keys
 from wfkit.evaluation.analysis._calibration import Calibration, Opinions, opinions
 from wfkit.evaluation.analysis._paired import mcnemar, paired_interval, swap_test
-from wfkit.evaluation.metrics._table import Measure, Rows
+from wfkit.evaluation.metrics._definitions import Measure, Metric, OutcomeNumbers
 from wfkit.tickets._duplicates import normalise
 
 if TYPE_CHECKING:
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _LEVEL = 0.05
-_SHOWN = ("accuracy", "auto_rate", "auto_error", "llm_cost", "total_cost")
 
 
 def compare(*evaluations: Evaluation | Mapping[str, Evaluation]) -> Comparison:
@@ -65,8 +65,11 @@ class Comparison(Shown):
     def simulated(self) -> bool:
         return any(evaluation.simulated for evaluation in self.evaluations.values())
 
-    def _rows(self, name: str) -> Rows:
+    def _rows(self, name: str) -> OutcomeNumbers:
         return self.evaluations[name]._rows[self._places[name].to_numpy()]
+
+    def _definitions(self, name: str) -> dict[str, Metric]:
+        return self.evaluations[name]._scored.metric_table().definitions
 
     def _measures(self, name: str) -> dict[str, Measure]:
         return self.evaluations[name]._scored.metric_table().measures
@@ -83,7 +86,7 @@ class Comparison(Shown):
         return pd.DataFrame.from_dict(rows, orient="index").rename_axis(["evaluation", "metric"])
 
     @cached_property
-    def _groups(self) -> Rows:
+    def _groups(self) -> NDArray[np.intp]:
         """For each shared ticket, the number of its group of duplicates."""
         return pd.factorize(self._tickets(self._first)["text"].map(normalise))[0]
 
@@ -92,9 +95,9 @@ class Comparison(Shown):
         for side in (self._first, name):
             measure, rows = self._measures(side)[metric], self._rows(side)
             counts = np.ones(len(rows), bool) if measure.among is None else measure.among[rows]
-            columns += [measure.values[rows] * counts, counts]
+            columns += [np.where(counts, measure.values[rows], 0), counts]
             means.append(nan if (mean := measure.mean(rows)) is None else mean)
-            binary &= measure.is_rate
+            binary &= self._definitions(side)[metric].kind == "rate"
         # Copies of a ticket are no new evidence, so they are resampled and swapped as one.
         parts = np.array([np.bincount(self._groups, column) for column in columns]).T
         low, high = paired_interval(parts) or (nan, nan)
@@ -199,37 +202,36 @@ class Comparison(Shown):
     def _row(self, name: str, metric: str) -> dict[Any, Any]:
         return dict(self.table.xs(name).loc[metric].items())
 
-    @property
-    def _shown(self) -> list[str]:
-        scores = self.evaluations[self._first]._scored.scores
-        return [metric for metric in self._common if metric in _SHOWN or metric in scores]
-
     def _summary(self) -> list[list[str]]:
-        rates = self.evaluations[self._first]._scored.metric_table().rates
+        definitions = self._definitions(self._first)
+        shown = {
+            m: definitions[m] for m in self._common if "comparison" in definitions[m].summaries
+        }
         if self._repeats:
-            return [["metric", "mean", "std", "min", "max"]] + [
-                [m, *(metric_text(m, value, rates) for value in self.spread.T[m])]
-                for m in self._shown
-            ]
+            rows = [[key, *map(metric.text, self.spread.T[key])] for key, metric in shown.items()]
+            return [["metric", "mean", "std", "min", "max"], *rows]
         rows = [["", "metric", "first", "this", "difference", "95% interval", ""]]
         for name in self._others:
-            for metric in self._shown:
-                row = self._row(name, metric)
-                values = [metric_text(metric, row[key], rates) for key in ("first", "value")]
+            for place, (key, metric) in enumerate(shown.items()):
+                row = self._row(name, key)
+                values = map(metric.text, (row["first"], row["value"]))
                 change, *bounds = (
-                    change_text(metric, row[key], rates) for key in ("difference", "low", "high")
+                    metric.change_text(row[k]) for k in ("difference", "low", "high")
                 )
-                lead = shorten(name, 40) if metric == self._shown[0] else ""
+                lead = "" if place else shorten(name, 40)
                 interval = "" if isnan(row["low"]) else " to ".join(bounds)
-                mark = "significant" * bool(row["significant"])
-                rows.append([lead, metric, *values, change, interval, mark])
+                mark = "significant" if row["significant"] else ""
+                rows.append([lead, key, *values, change, interval, mark])
         return rows
 
     def plot(self, axes: Sequence[Axes] | None = None) -> Figure:
         """The main differences with their intervals. `axes` takes four of your own."""
         from wfkit.display.plots._differences import differences_plot
 
-        return differences_plot(self.table, self._title, axes)
+        definitions = self._definitions(self._first)
+        kinds = {name: metric.kind for name, metric in definitions.items()}
+        lower = [name for name, metric in definitions.items() if metric.better == "lower"]
+        return differences_plot(self.table, kinds, lower, self._title, axes)
 
 
 def _shared_tickets(evaluations: Mapping[str, Evaluation]) -> pd.DataFrame:

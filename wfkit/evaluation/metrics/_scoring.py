@@ -11,6 +11,7 @@ import numpy as np
 from wfkit._errors import InputError, listing
 from wfkit.engine._run import Run
 from wfkit.engine.tools._tool import supplied_to
+from wfkit.evaluation.metrics import _definitions
 from wfkit.evaluation.runner._outcome import Outcome
 from wfkit.evaluation.runner._param_region import is_number
 from wfkit.models._prices import token_price
@@ -22,21 +23,19 @@ Scorer = Callable[..., Score]
 With a keyword-only parameter `world`, it also gets the world as the run's tools left it.
 """
 
-METRICS = (
-    *("n", "accuracy", "auto_rate", "human_rate", "failure_rate", "auto_error", "misroute_rate"),
-    *("loop_rate", "max_steps_rate", "llm_calls", "llm_cost", "total_cost"),
-)
-LABEL_METRICS = ("accuracy", "auto_error", "misroute_rate", "total_cost")
-"""These mean nothing for a workflow that gives no label."""
-OUT_OF_SCOPE_METRICS = ("overall_accuracy", "in_scope_accuracy", "oos_recall", "weighted_f1", "mcc")
-_TAKEN = (
-    *(*METRICS, *OUT_OF_SCOPE_METRICS, "fallback_rate", "id", "text", "label", "predicted"),
-    *("confidence", "correct", "outcome", "route", "handled", "status", "path", "looped", "error"),
+METRICS = _definitions.metric_names(out_of_scope=False, fallback=False)
+LABEL_METRICS = [name for name, metric in _definitions.METRICS.items() if metric.needs_label]
+OUT_OF_SCOPE_METRICS = [n for n, m in _definitions.METRICS.items() if m.only_with == "out_of_scope"]
+_TICKET_COLUMNS = (
+    *("id", "text", "label", "predicted", "confidence", "correct", "outcome", "route", "handled"),
+    *("status", "path", "looped", "error"),
 )
 
 
 @dataclass(frozen=True)
 class Scoring:
+    """How outcomes are judged and priced."""
+
     routes: Mapping[str, str]
     out_of_scope: str | None
     human_cost: float
@@ -53,7 +52,9 @@ class Scoring:
             isinstance(name, str) and callable(scorer) for name, scorer in self.scorers.items()
         ):
             raise InputError('scorers maps names to functions, like {"short": fn(ticket, run)}.')
-        if taken := [name for name in self.scorers if name in _TAKEN]:
+        if taken := [
+            name for name in self.scorers if name in (*_definitions.METRICS, *_TICKET_COLUMNS)
+        ]:
             raise InputError(f"A metric or column is called {listing(taken)}. Rename the scorer.")
         for price in self.prices.values():
             token_price(price)

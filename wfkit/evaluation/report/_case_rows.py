@@ -3,17 +3,16 @@
 from collections.abc import Mapping, Sequence
 
 from wfkit._errors import counted
-from wfkit.display._text import metric_text, shorten
+from wfkit.display._text import shorten
 from wfkit.evaluation._evaluate import Evaluation
+from wfkit.evaluation.metrics._definitions import METRICS
 from wfkit.evaluation.suite._candidate_result import Measured
-
-_USUAL = ("accuracy", "human_rate", "failure_rate", "loop_rate", "llm_calls", "llm_cost")
 
 
 def shown_metrics(found: Measured) -> list[str]:
     """The scorers, the usual metrics that mean something here, and any other that has a gate."""
     evaluation = found.evaluation
-    usual = [name for name in _USUAL if name in evaluation._meaningful]
+    usual = [n for n in evaluation._meaningful if n in METRICS and "cases" in METRICS[n].summaries]
     # Where scorers are the measure, a label may only be the kind of a case.
     if evaluation._scored.scores and "accuracy" in usual and "accuracy" not in found.limits:
         usual.remove("accuracy")
@@ -39,7 +38,8 @@ def score_rows(findings: Sequence[Measured]) -> list[list[str]]:
 
 def _figure(evaluation: Evaluation, name: str, value: float | None = None) -> str:
     value = evaluation.metrics.get(name) if value is None else value
-    return metric_text(name, value, evaluation._scored.metric_table().rates)
+    metric = evaluation._scored.metric_table().definitions.get(name) or METRICS[name]
+    return metric.text(value)
 
 
 def misses(found: Measured) -> dict[int, list[str]]:
@@ -48,10 +48,13 @@ def misses(found: Measured) -> dict[int, list[str]]:
     True is good, unless the metric has a ceiling. A number falls short if it is under its floor.
     """
     evaluation, missed = found.evaluation, dict[int, list[str]]()
-    measures = evaluation._scored.metric_table().measures
+    table = evaluation._scored.metric_table()
     for name in (*evaluation._scored.scores, *{"accuracy"} & set(shown_metrics(found))):
-        (values, among), (floor, ceiling) = measures[name], found.limits.get(name, (None, None))
-        if measures[name].is_rate:
+        (values, among), (floor, ceiling) = (
+            table.measures[name],
+            found.limits.get(name, (None, None)),
+        )
+        if name in table.rates:
             short = values if floor is None and ceiling is not None else ~values
         elif floor is not None:
             short = values < floor
@@ -78,14 +81,11 @@ def miss_notes(found: Measured, most: int = 6) -> list[str]:
 def label_rows(found: Measured) -> list[list[str]]:
     """The scores for each label, which is the kind of a case."""
     evaluation = found.evaluation
-    metric_table, groups = (
-        evaluation._scored.metric_table(),
-        evaluation.tickets.groupby("label").indices,
-    )
+    metric_table = evaluation._scored.metric_table()
     names = [n for n in shown_metrics(found) if n in evaluation._scored.scores or n == "accuracy"]
     rows = [["label", "cases", *names]]
-    for label, places in groups.items():
+    for label, places in evaluation.tickets.groupby("label").indices.items():
         metrics: Mapping[str, float | None] = metric_table.metrics(evaluation._rows[places])
-        figures = (metric_text(name, metrics[name], metric_table.rates) for name in names)
+        figures = (metric_table.definitions[name].text(metrics[name]) for name in names)
         rows.append([shorten(str(label), 40), f"{len(places):,}", *figures])
     return rows

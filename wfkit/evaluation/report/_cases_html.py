@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from wfkit._places import writable
-from wfkit.display._text import frame_rows, shorten
+from wfkit.display._text import shorten
+from wfkit.evaluation.metrics._rows import frame_rows
 from wfkit.evaluation.report._case_rows import label_rows, misses, score_rows, shown_metrics
 from wfkit.evaluation.runner._case_script import HIDDEN
 from wfkit.evaluation.suite._candidate_result import Measured

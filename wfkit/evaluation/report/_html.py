@@ -11,10 +11,11 @@ import pandas as pd
 
 from wfkit._errors import InputError
 from wfkit._places import writable
-from wfkit.display._text import frame_rows, metric_text, money, shorten
+from wfkit.display._text import metric_text, money, shorten
 from wfkit.evaluation._evaluate import Evaluation
 from wfkit.evaluation.analysis._compare import Comparison
 from wfkit.evaluation.analysis._diagnose import Diagnosis, faults, rival_hits
+from wfkit.evaluation.metrics._rows import frame_rows
 from wfkit.evaluation.recommend._goal import Goal
 from wfkit.evaluation.report._sliders import explorer_view
 from wfkit.evaluation.suite._candidate_result import CandidateResult, comparison
@@ -130,7 +131,7 @@ def _ways(finding: CandidateResult) -> list[list[str]]:
                 if stop:
                     rows.append([aim, "takes more requests: ask for it", "-", "-", "-", "-"])
                 else:
-                    shares = (metric_text("", x) for x in (found.auto_rate, found.auto_error))
+                    shares = (metric_text(x, "rate") for x in (found.auto_rate, found.auto_error))
                     cost = "-" if found.total_cost is None else money(found.total_cost)
                     promise = f"yes, within {found._aim}" if found.certified else "no"
                     rows.append([aim, shorten(found._setting, 50) or "-", *shares, cost, promise])

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from wfkit._plain import to_plain
-from wfkit.display._text import grid_rows, money, shorten
+from wfkit.display._text import money, shorten
 from wfkit.evaluation._evaluate import Evaluation
 from wfkit.evaluation._result import Result
 from wfkit.evaluation._sweep import Sweep
 from wfkit.evaluation.analysis._compare import Comparison
+from wfkit.evaluation.metrics._rows import grid_rows
 from wfkit.evaluation.recommend._recommendation import Recommendation
 
 Limits = Mapping[str, tuple[float | None, float | None]]

@@ -7,25 +7,16 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from wfkit._errors import InputError, counted, suggestion
-from wfkit.display._text import change_text, metric_text
 from wfkit.engine._policy import Policy
 from wfkit.engine._workflow import Workflow
 from wfkit.evaluation._evaluate import Evaluation
 from wfkit.evaluation.analysis._compare import Comparison
-from wfkit.evaluation.metrics._scoring import METRICS, OUT_OF_SCOPE_METRICS
+from wfkit.evaluation.metrics._definitions import METRICS
 from wfkit.evaluation.recommend._goal import Goal
 from wfkit.evaluation.recommend._threshold_tests import error_bound
 from wfkit.evaluation.storage._result_file import load_result
 from wfkit.evaluation.suite._candidate_result import CandidateResult, Limits, Measured
 from wfkit.evaluation.suite._format import GateSection
-
-_LOWER_IS_BETTER = {
-    *("human_rate", "failure_rate", "auto_error", "misroute_rate", "loop_rate", "max_steps_rate"),
-    *("fallback_rate", "llm_calls", "llm_cost", "total_cost"),
-}
-_BUILT_IN = {*METRICS, *OUT_OF_SCOPE_METRICS, "fallback_rate"}
-_SHARES = _BUILT_IN - {"n", "llm_calls", "llm_cost", "total_cost"}
-_NOT_MEANS = ("n", "weighted_f1", "mcc")
 
 
 class Gate(NamedTuple):
@@ -69,7 +60,8 @@ def gates_of(
         if name not in metrics:
             raise InputError(f'gates: there is no metric "{name}". {suggestion(name, metrics)}')
     for name, limit in (*wanted.floors.items(), *wanted.ceilings.items()):
-        if name in _SHARES and limit > 1:
+        metric = METRICS.get(name)
+        if metric and (metric.kind == "rate" or metric.at_most_one) and limit > 1:
             raise InputError(f"gates: {name} is a share, so write {limit:g}% as {limit / 100:g}.")
     gates = [
         Gate(f"{name} at {word} {limit:g}", partial(_within, name, limit, sign))
@@ -85,9 +77,10 @@ def gates_of(
         flow._check_declared(params := Policy.load(wanted.policy).params)
         gates = [Gate(f"{g.name} under the policy", partial(_under, params, g)) for g in gates]
     if saved:
-        for name in set(saved.metrics).intersection(_NOT_MEANS):
-            raise InputError(f"gates: {name} has no paired test. Give it a floor instead.")
-        for name in set(saved.metrics).difference(_BUILT_IN, wanted.floors, wanted.ceilings):
+        for name in saved.metrics:
+            if name in METRICS and METRICS[name].statistic:
+                raise InputError(f"gates: {name} has no paired test. Give it a floor instead.")
+        for name in set(saved.metrics).difference(METRICS, wanted.floors, wanted.ceilings):
             raise InputError(
                 f"gates: give {name} a floor if more of it is better, or else a ceiling, so that "
                 "no_regression knows which way is worse."
@@ -132,8 +125,8 @@ def _within(name: str, limit: float, sign: int, finding: Measured) -> tuple[bool
     value = finding.evaluation.metrics.get(name)
     if value is None:
         return False, "unknown"
-    rates = finding.result._scored.metric_table().rates
-    return sign * (value - limit) >= -1e-12, metric_text(name, value, rates)
+    metric = finding.result._scored.metric_table().definitions[name]
+    return sign * (value - limit) >= -1e-12, metric.text(value)
 
 
 def _no_worse(name: str, before: Evaluation, finding: Measured) -> tuple[bool, str]:
@@ -155,15 +148,13 @@ def _no_worse(name: str, before: Evaluation, finding: Measured) -> tuple[bool, s
         return False, f"the two results share only {shared:,} of {fewer:,} tickets"
     if name not in comparison._common:
         return False, "one of the two results has no such metric"
-    row, rates = comparison._paired("now", name), scored.metric_table().rates
-    values = " to ".join(metric_text(name, row[key], rates) for key in ("first", "value"))
+    row, metric = comparison._paired("now", name), scored.metric_table().definitions[name]
+    values = " to ".join(metric.text(row[key]) for key in ("first", "value"))
     if row["difference"] != row["difference"]:
         return row["first"] != row["first"], f"from {values}"
     floor, ceiling = finding.limits.get(name, (None, None))
-    lower_is_better = name in _LOWER_IS_BETTER or (
-        floor is None and ceiling is not None and name in scored.scores
-    )
-    worse = row["difference"] > 0 if lower_is_better else row["difference"] < 0
-    interval = " to ".join(change_text(name, row[key], rates) for key in ("low", "high"))
+    better = metric.better or ("lower" if floor is None and ceiling is not None else "higher")
+    worse = row["difference"] > 0 if better == "lower" else row["difference"] < 0
+    interval = " to ".join(metric.change_text(row[key]) for key in ("low", "high"))
     seen = f"from {values} ({interval}) on {counted(shared, 'ticket')}"
     return not (worse and row["significant"]), seen
