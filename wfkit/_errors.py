@@ -100,7 +100,7 @@ def check_number(name: str, value: object, *, whole: bool = False, zero: bool = 
         number = float(value)
         if 0 < number < inf or (zero and number == 0):
             return
-    kind = f"a {'whole ' * whole}number {'from 0 up' if zero else 'above 0'}"
+    kind = f"a {'whole number' if whole else 'number'} {'from 0 up' if zero else 'above 0'}"
     raise InputError(f"{name} is {kind}, not {value!r:.60}.")
 
 

@@ -8,11 +8,11 @@ from typer import Context, Option, Typer
 
 from wfkit._errors import InputError, check_number, counted, printable
 from wfkit._places import cache_folder
-from wfkit.cli._flags import Json
+from wfkit.cli._flags import AsJson
 from wfkit.display._text import money, shorten, text_table
 
 cache_app = Typer(rich_markup_mode=None)
-_Folder = Annotated[
+_CacheFolder = Annotated[
     Path | None,
     Option("--cache", metavar="DIR", help="The cache's folder. Default: the user's own."),
 ]
@@ -21,8 +21,8 @@ _Folder = Annotated[
 @cache_app.callback(invoke_without_command=True)
 def _show(
     context: Context,
-    cache: _Folder = None,
-    as_json: Json = False,
+    cache: _CacheFolder = None,
+    as_json: AsJson = False,
 ) -> None:
     """Show the reply cache's size, entries and money saved."""
     from wfkit.models.cache._upkeep import survey
@@ -36,7 +36,7 @@ def _show(
 @cache_app.command("prune")
 def _prune(
     context: Context,
-    cache: _Folder = None,
+    cache: _CacheFolder = None,
     older_than: Annotated[
         float | None, Option(metavar="DAYS", help="Replies stored at least this long ago.")
     ] = None,

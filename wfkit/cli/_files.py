@@ -12,13 +12,15 @@ from wfkit.evaluation._result import reason
 from wfkit.evaluation.analysis._compare import Comparison
 from wfkit.evaluation.report._cases_html import write_cases_report
 from wfkit.evaluation.report._html import write_report
-from wfkit.evaluation.suite._gates import verdict_rows
+from wfkit.evaluation.suite._gates import gate_rows
 from wfkit.evaluation.suite._plan import SuitePlan
 from wfkit.evaluation.suite._run_suite import SuiteResult
 from wfkit.tickets._save import check_ending, save_tickets
 
 
 class Files(NamedTuple):
+    """The paths that the flags ask for. Only the report is always written."""
+
     report: Path
     recording: Path | None
     tickets: Path | None
@@ -55,19 +57,26 @@ class Files(NamedTuple):
 
     def write(self, result: SuiteResult, versus: Comparison | None, prompts: bool) -> list[str]:
         """Write them, and say of each where it is or why it is not."""
-        plan, swept, verdicts, stop = result._plan, result._swept, result._verdicts, result._stop
+        plan, swept, gate_results, stop = (
+            result._plan,
+            result._swept,
+            result._verdicts,
+            result._stop,
+        )
         first, unwritten = result._findings[0].result, {}
-        gates = verdict_rows(verdicts) if verdicts else []
+        gates = gate_rows(gate_results) if gate_results else []
         if swept:
             write_report(self.report, plan.title, result.notes, swept, versus, gates)
         else:
-            write_cases_report(self.report, plan.title, result.notes, result._findings, verdicts)
+            write_cases_report(
+                self.report, plan.title, result.notes, result._findings, gate_results
+            )
         if stop:
             later = "is written once the run has finished"
             unwritten = dict.fromkeys(["recording", "result", "policy"], later)
         elif swept and swept[0].advice.threshold is None:
             unwritten["policy"] = "is not written, since no setting was certified"
-        if not all(verdict.passed for verdict in verdicts) and self._is_yardstick(plan):
+        if not all(judged.passed for judged in gate_results) and self._is_reference(plan):
             unwritten["result"] = "is kept as it was, since a gate failed"
         if self.recording and "recording" not in unwritten:
             first.save_recording(self.recording, prompts=prompts)
@@ -76,16 +85,16 @@ class Files(NamedTuple):
         if self.policy and "policy" not in unwritten:
             swept[0].advice.save(self.policy)
         if self.tickets:
-            tables = [f.evaluation.tickets.assign(model=f.heading) for f in result._findings]
+            tables = [c.evaluation.tickets.assign(model=c.heading) for c in result._findings]
             save_tickets(pd.concat(tables), self.tickets)
         if self.junit:
-            _write(self.junit, junit_xml(plan.title, verdicts, reason(stop) if stop else None))
+            _write(self.junit, junit_xml(plan.title, gate_results, reason(stop) if stop else None))
         if self.summary:
             notes = [
-                *(f"{f.heading}: {f.advice}" for f in swept),
+                *(f"{c.heading}: {c.advice}" for c in swept),
                 *(versus.notes if versus else ()),
             ]
-            notes += [*(f"The table is at {f.setting}." for f in swept[:1]), *result.notes]
+            notes += [*(f"The table is at {c.setting}." for c in swept[:1]), *result.notes]
             shown = [table for table in (gates, result._summary()) if table]
             _write(self.summary, markdown(plan.title, shown, notes))
         return [
@@ -94,7 +103,7 @@ class Files(NamedTuple):
             if path
         ]
 
-    def _is_yardstick(self, plan: SuitePlan) -> bool:
+    def _is_reference(self, plan: SuitePlan) -> bool:
         """Whether the result would replace the one that it is held against."""
         saved = (plan.suite.candidates[0].gates or plan.suite.gates).no_regression
         return bool(saved and self.result and _place(saved.against) == _place(self.result))

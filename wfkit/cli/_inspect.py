@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument
 
-from wfkit.cli._flags import Id, Json, Label, Mask, Sheet, Text
+from wfkit.cli._flags import AsJson, Id, Label, Mask, Sheet, Text
 
 
 def inspect_command(
@@ -15,7 +15,7 @@ def inspect_command(
     id: Id = None,
     sheet: Sheet = None,
     mask: Mask = False,
-    as_json: Json = False,
+    as_json: AsJson = False,
 ) -> None:
     """Show what is read from a file: columns, labels, lengths and duplicates."""
     from wfkit.evaluation.analysis._inspect import inspect

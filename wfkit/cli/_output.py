@@ -19,7 +19,7 @@ from wfkit.evaluation.suite._candidate_result import (
     comparison,
     paired,
 )
-from wfkit.evaluation.suite._gates import verdict_rows
+from wfkit.evaluation.suite._gates import gate_rows
 from wfkit.evaluation.suite._plan import SuitePlan
 from wfkit.evaluation.suite._run_suite import estimate_suite, run_plan
 
@@ -28,6 +28,8 @@ _GATE_FAILED = 1
 
 
 class Output(NamedTuple):
+    """Where `wfkit eval` prints and writes, and in what form."""
+
     stream: TextIO
     as_json: bool
     files: Files
@@ -42,22 +44,22 @@ class Output(NamedTuple):
             print(printable("\n".join([plan.title, *lines])), file=self.stream)
 
 
-def show_findings(plan: SuitePlan, output: Output, cluster: str | None) -> None:
+def show_results(plan: SuitePlan, output: Output, cluster: str | None) -> None:
     output.files.check(plan, output.source)
     result = run_plan(plan, cluster)
-    versus, verdicts = paired(result._swept), result._verdicts
+    versus, gate_results = paired(result._swept), result._verdicts
     lines = [
         *map(_wrapped, result.notes),
         *(_tables(result._swept) if plan.sweeps else _scores(result._findings)),
         *map(_wrapped, versus.notes if versus else ()),
     ]
-    if verdicts:
-        lines += ["", text_table(verdict_rows(verdicts), left=True)]
+    if gate_results:
+        lines += ["", text_table(gate_rows(gate_results), left=True)]
     lines += ["", *output.files.write(result, versus, output.with_prompts)]
     document = {
         "partial": result._stop is not None,
         "candidates": list(map(_candidate, result._findings)),
-        "gates": [verdict._asdict() for verdict in verdicts],
+        "gates": [judged._asdict() for judged in gate_results],
         "notes": result.notes,
         "report": str(output.files.report),
     }
@@ -76,19 +78,23 @@ def _candidate(found: Measured) -> dict[str, Any]:
     return as_json(found) | {"missed": missed}
 
 
-def _tables(findings: list[CandidateResult]) -> list[str]:
+def _tables(candidates: list[CandidateResult]) -> list[str]:
     lines = []
-    for finding in findings:
-        sweep = finding.sweep
-        lines += ["", finding.heading, text_table(sweep._summary(11 if len(findings) == 1 else 6))]
-        lines += [_wrapped(note, "  ") for note in finding.notes]
-        lines.append(_wrapped(str(finding.advice)))
-    return [*lines, "", f"At {findings[0].setting}", text_table(comparison(findings))]
+    for candidate in candidates:
+        sweep = candidate.sweep
+        lines += [
+            "",
+            candidate.heading,
+            text_table(sweep._summary(11 if len(candidates) == 1 else 6)),
+        ]
+        lines += [_wrapped(note, "  ") for note in candidate.notes]
+        lines.append(_wrapped(str(candidate.advice)))
+    return [*lines, "", f"At {candidates[0].setting}", text_table(comparison(candidates))]
 
 
-def _scores(findings: list[Measured]) -> list[str]:
-    lines = ["", text_table(score_rows(findings))]
-    for found in findings:
+def _scores(candidates: list[Measured]) -> list[str]:
+    lines = ["", text_table(score_rows(candidates))]
+    for found in candidates:
         notes = [*miss_notes(found), *found.evaluation.notes, found.bill]
         lines += ["", found.heading, *(_wrapped(note, "  ") for note in notes)]
     return lines
@@ -97,7 +103,9 @@ def _scores(findings: list[Measured]) -> list[str]:
 def show_estimates(plan: SuitePlan, output: Output) -> None:
     estimates, lines = estimate_suite(plan), list(map(_wrapped, plan.notes))
     for name, estimate in estimates:
-        lines += ["", name, *[text_table(estimate._summary())] * bool(estimate.calls.high)]
+        lines += ["", name]
+        if estimate.calls.high:
+            lines.append(text_table(estimate._summary()))
         lines += [_wrapped(note, "  ") for note in estimate.notes]
     candidates = [{"name": name, "estimate": _as_json(estimate)} for name, estimate in estimates]
     document = {"candidates": candidates, "notes": plan.notes}

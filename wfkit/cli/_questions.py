@@ -3,28 +3,29 @@
 import warnings
 from collections.abc import Iterable
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 import wfkit as wk
-from wfkit._errors import InputError, LimitReached
-from wfkit._places import suite_path
+from wfkit._errors import InputError, LimitReached, check_number
+from wfkit.cli._flags import flag_for
+from wfkit.cli._overlay import TICKET_FLAGS, overlay
 from wfkit.engine.runtime._environment import by_role
-from wfkit.evaluation.suite._format import checked_suite, read_suite
 from wfkit.evaluation.suite._plan import plan_suite
 from wfkit.simulation._simulated import Simulated
 from wfkit.simulation._source import is_saved, unpaid_budget
 
-_Flags = dict[str, Any]
+_FlagValues = dict[str, Any]
 
-_COMMAND = "wfkit simulate"
-_TICKETS = ("text", "label", "id", "sheet", "limit")
-_MODEL = ("base_url", "cache", "train")
 _SETTING = ("threshold", "policy")
-_SUITE = ("workflow", "out_of_scope", *_SETTING)
+_READING = (
+    *TICKET_FLAGS,
+    *_SETTING,
+    *("workflow", "out_of_scope", "model", "base_url", "cache", "train"),
+)
+"""The flags that say which runs are simulated."""
 _STRUCTURED = ("arrivals_per_hour", "reviewers", "review_minutes", "target_minutes", "thresholds")
 _TAKES = {
     "trouble": ("compare", "arrivals_per_hour", "minutes", "reply_seconds", "seed"),
@@ -36,13 +37,9 @@ _BAD_DAY_ONLY = ("compare", "minutes", "reply_seconds")
 _DEMO = {"timestamps": "created_at", "arrivals_per_hour": "60"}
 
 
-def flag_for(name: str) -> str:
-    return "--shift" if name == "shifts" else f"--{name.replace('_', '-')}"
-
-
-def answer(flags: _Flags) -> Simulated:
+def answer(flags: _FlagValues) -> Simulated:
     source = flags.pop("source", None)
-    reading = {n: flags.pop(n) for n in (*_TICKETS, "model", *_MODEL, *_SUITE) if n in flags}
+    reading = {n: flags.pop(n) for n in _READING if n in flags}
     if source is None:
         reading.setdefault("model", "baseline")
     question, setting = _question(flags), reading.keys() & _SETTING
@@ -55,6 +52,7 @@ def answer(flags: _Flags) -> Simulated:
     if question == "drift" and "policy" not in setting:
         raise InputError("--drift tests a saved policy. Name it with --policy FILE.")
     flags |= {name: _value(name, [flags[name]]) for name in _STRUCTURED if name in flags}
+    _check_queue_flags(flags)
     script = [_value("trouble", [each]) for each in flags.pop("trouble", ())]
     named = {n: _value(n, flags.pop(n)) for n in ("compare", "what_if") if n in flags}
 
@@ -74,7 +72,7 @@ def answer(flags: _Flags) -> Simulated:
     return queue
 
 
-def _question(flags: _Flags) -> str | None:
+def _question(flags: _FlagValues) -> str | None:
     """A flag that does not go with the question is never quietly ignored."""
     question = next((name for name in _TAKES if name in flags), None)
     if question is None:
@@ -84,6 +82,19 @@ def _question(flags: _Flags) -> str | None:
         for name in flags.keys() - {question, *_TAKES[question]}:
             raise InputError(f"{flag_for(name)} does not go with {flag_for(question)}.")
     return question
+
+
+def _check_queue_flags(flags: _FlagValues) -> None:
+    """These slips are found before any ticket is run, and named by their flags."""
+    if not isinstance(rate := flags.get("arrivals_per_hour", []), list):
+        check_number("--arrivals-per-hour", rate)
+    if flags.keys() & {"day_first", "timezone"} and "timestamps" not in flags:
+        raise InputError("--day-first and --timezone say how to read --timestamps COL. Name it.")
+    if ("priority" in flags) != isinstance(flags.get("target_minutes"), dict):
+        raise InputError(
+            "--priority and a target for each of its values go together, as in "
+            '--priority COL --target-minutes "P0: 15, P1: 60".'
+        )
 
 
 def _value(name: str, texts: Iterable[str]) -> Any:
@@ -105,21 +116,18 @@ def _value(name: str, texts: Iterable[str]) -> Any:
     return items[0] if len(items) == 1 else items
 
 
-def _promise(path: str | None) -> _Flags:
+def _promise(path: str | None) -> _FlagValues:
     policy = wk.Policy.load(path) if path else None
     if policy is None or policy.max_error is None:
         return {}
     return {"max_error": policy.max_error, "delta": policy.delta, "error": policy.error}
 
 
-def _result(source: str | None, reading: _Flags, *, swept: bool) -> Any:
+def _result(source: str | None, reading: _FlagValues, *, swept: bool) -> Any:
     if source is not None and is_saved(source):
         return _saved(source, reading, swept)
-    path = suite_path("triage" if source is None else source)
-    is_suite = path.suffix.lower() in (".yaml", ".yml")
-    suite = read_suite(path) if is_suite else checked_suite({"tickets": source}, _COMMAND)
-    suite = checked_suite(_laid_over(suite.model_dump(exclude_none=True), reading), _COMMAND)
-    plan = plan_suite(suite, path.parent if is_suite and "workflow" not in reading else Path())
+    suite, _, folder = overlay(source, reading, "wfkit simulate", one_model=True)
+    plan = plan_suite(suite, folder)
     for note in plan.notes:
         warnings.warn(note, stacklevel=1)
     name, llm, *_ = plan.entrants[0]
@@ -142,7 +150,7 @@ def _result(source: str | None, reading: _Flags, *, swept: bool) -> Any:
     return result
 
 
-def _saved(source: str, reading: _Flags, swept: bool) -> Any:
+def _saved(source: str, reading: _FlagValues, swept: bool) -> Any:
     for name in reading.keys() - _SETTING:
         raise InputError(f"{flag_for(name)} does not go with a saved result.")
     saved = wk.load_result(source)
@@ -154,17 +162,3 @@ def _saved(source: str, reading: _Flags, swept: bool) -> Any:
             f"The saved evaluation is for {saved.params!r:.80} alone. Save a sweep to try others."
         )
     return saved
-
-
-def _laid_over(settings: _Flags, reading: _Flags) -> _Flags:
-    """The suite with the flags, and with one candidate: the named one, or else its first."""
-
-    def given(names: Iterable[str]) -> _Flags:
-        return {name: reading[name] for name in names if name in reading}
-
-    candidates = settings["candidates"]
-    if "model" in reading:
-        candidates = [c for c in candidates if reading["model"] in (c.get("model"), c.get("name"))]
-    candidate = (candidates[0] if candidates else given(["model"])) | given(_MODEL)
-    tickets = settings["tickets"] | given(_TICKETS)
-    return settings | given(_SUITE) | {"tickets": tickets, "candidates": [candidate]}

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Exit, Option
 
 from wfkit._errors import InputError, printable
-from wfkit.cli._flags import Json, flag
+from wfkit.cli._flags import AsJson, BaseUrl, ModelOptions, flag, pairs
 
 if TYPE_CHECKING:
     from wfkit.engine._run import Run
@@ -26,10 +26,8 @@ _MOST_KEYS = 30
 
 Store = Annotated[Path, flag("FILE", f"The SQLite file of runs. Default: {STORE}.")]
 Spec = Annotated[str | None, flag("SPEC", "The model, such as openai:NAME or keywords.")]
-BaseUrl = Annotated[str | None, flag("URL", "An OpenAI-compatible server.")]
-Options = Annotated[list[str] | None, flag("KEY=VALUE", "A model option, such as timeout=60.")]
 Labels = Annotated[str | None, flag("A,B,...", "The labels, for a recipe such as triage.")]
-Log = Annotated[Path | None, flag("FILE", "Append a JSON line for each node and call.")]
+LogFile = Annotated[Path | None, flag("FILE", "Append a JSON line for each node and call.")]
 Steps = Annotated[int | None, flag("N", "Pause after this many steps.")]
 
 
@@ -44,42 +42,28 @@ def run_command(
     labels: Labels = None,
     model: Spec = None,
     base_url: BaseUrl = None,
-    option: Options = None,
+    option: ModelOptions = None,
     store: Store = STORE,
     no_store: Annotated[bool, Option("--no-store", help="Keep nothing.")] = False,
     id: Annotated[str | None, flag("NAME", "The run's id. Default: a random one.")] = None,
     steps: Steps = None,
-    log: Log = None,
-    as_json: Json = False,
+    log: LogFile = None,
+    as_json: AsJson = False,
 ) -> None:
     """Run one input through a workflow, with real side effects.
 
     The exit status is 0 if it completes, 1 if it fails, and 3 if it waits or is paused.
     """
-    state = _read_state(input) | pairs(set, "--set") | ({} if text is None else {"text": text})
-    params, kept = pairs(param, "--param"), None if no_store else store
+    state = _read_state(input) | pairs(set, "--set", keep_ids=True)
+    if text is not None:
+        state["text"] = text
+    params, kept = pairs(param, "--param", keep_ids=True), None if no_store else store
 
     def start() -> Run:
         flow, llm = flow_of(workflow, labels, log), model_of(model, base_url, option)
         return flow.run(state, llm, params, store=kept, run_id=id, steps=steps)
 
     report(start, kept, as_json, again(workflow, labels, model))
-
-
-def pairs(given: list[str] | None, name: str) -> dict[str, Any]:
-    """A value is JSON or else text. Ids such as 007 and 12e5 stay text."""
-    values = {}
-    for pair in given or ():
-        key, equals, text = pair.partition("=")
-        if not (key and equals):
-            raise InputError(f"{name} takes KEY=VALUE, such as amount=49.9.")
-        try:
-            value = json.loads(text)
-        except ValueError:
-            value = text
-        looks_like_an_id = isinstance(value, float) and text.strip("-0123456789.")
-        values[key] = text if looks_like_an_id else value
-    return values
 
 
 def _read_state(source: str | None) -> dict[str, Any]:
@@ -131,7 +115,7 @@ def report(move: Callable[[], Run], store: Path | None, as_json: bool, flags: st
         with redirect_stdout(sys.stderr):  # What a node prints must not end up inside the JSON.
             run = move()
     except KeyboardInterrupt:
-        hint = " See `wfkit runs list`, and go on with `wfkit runs resume`." * bool(store)
+        hint = " See `wfkit runs list`, and go on with `wfkit runs resume`." if store else ""
         print(f"Interrupted.{hint}", file=sys.stderr)
         raise Exit(_UNFINISHED) from None
     show(run, store, as_json, flags)
@@ -147,7 +131,7 @@ def show(run: Run, store: Path | None, as_json: bool, flags: str, trace: bool = 
 
     if as_json:
         names = ["id", "status", "path", "next", "nodes", "state", "sizes", "error", "questions"]
-        fields = {name: getattr(run, name) for name in names + ["events"] * trace}
+        fields = {name: getattr(run, name) for name in ([*names, "events"] if trace else names)}
         print(json.dumps({"format": 1} | readable(fields)))
         return
     lines = [f"Run {run.id} {run._headline()}", *filter(None, [run.error])]
@@ -155,14 +139,16 @@ def show(run: Run, store: Path | None, as_json: bool, flags: str, trace: bool = 
         [shorten(str(key), 30), f"{size:,}", shorten(as_text(run.state[key]), 70)]
         for key, size in list(run.sizes.items())[:_MOST_KEYS]
     ]
-    lines += ["", text_table([["key", "bytes", "value"], *keys], left=True)] * bool(keys)
+    if keys:
+        lines += ["", text_table([["key", "bytes", "value"], *keys], left=True)]
     shown = ("undo", "skip") if not trace else {e.kind for e in run.events} - {"enter"}
     events = [
         [shorten(e.node, 30), e.kind, shorten(describe(e), 100)]
         for e in run.events
         if e.kind in shown
     ]
-    lines += ["", text_table([["node", "event", "detail"], *events], left=True)] * bool(events)
+    if events:
+        lines += ["", text_table([["node", "event", "detail"], *events], left=True)]
     print(printable("\n".join([*lines, *_way_on(run, store, flags)])))
 
 
@@ -170,9 +156,10 @@ def _way_on(run: Run, store: Path | None, flags: str) -> list[str]:
     lines, where = [], f"{flags}{'' if store == STORE else f' --store {quote(str(store))}'}"
     for question in run.questions:
         options = f" [{', '.join(map(str, question.options))}]" if question.options else ""
-        which = f" --question {question.id}" * (len(run.questions) > 1 or bool(question.tool))
-        command = f"  wfkit runs answer {quote(run.id)} ANSWER{which} {where}"
-        lines += ["", f"{question.node} asks: {question.text}{options}", *[command] * bool(store)]
+        which = f" --question {question.id}" if len(run.questions) > 1 or question.tool else ""
+        lines += ["", f"{question.node} asks: {question.text}{options}"]
+        if store:
+            lines.append(f"  wfkit runs answer {quote(run.id)} ANSWER{which} {where}")
     if run.status in ("paused", "interrupted") and store:
         lines += ["", f"  wfkit runs resume {quote(run.id)} {where}"]
     if run.status in ("paused", "waiting") and not store:

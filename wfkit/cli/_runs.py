@@ -10,20 +10,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option, Typer
 
 from wfkit._errors import InputError, counted, printable
-from wfkit.cli._flags import Json, flag
+from wfkit.cli._flags import AsJson, BaseUrl, ModelOptions, flag, pairs
 from wfkit.cli._run import (
     STORE,
-    BaseUrl,
     Labels,
-    Log,
-    Options,
+    LogFile,
     Spec,
     Steps,
     Store,
     again,
     flow_of,
     model_of,
-    pairs,
     report,
     show,
 )
@@ -35,7 +32,7 @@ if TYPE_CHECKING:
 
 runs_app = Typer(no_args_is_help=True, help="List, show, answer and resume stored runs.")
 
-Id = Annotated[str, Argument(metavar="ID", help="The run's id.")]
+RunId = Annotated[str, Argument(metavar="ID", help="The run's id.")]
 _WORKFLOW = "FILE.yaml, MODULE:NAME or a recipe's name."
 
 
@@ -50,7 +47,7 @@ def list_command(
     store: Store = STORE,
     status: Annotated[str | None, flag("NAME", "Only these, such as waiting.")] = None,
     limit: Annotated[int, flag("N", "The latest N. Default: 50.")] = 50,
-    as_json: Json = False,
+    as_json: AsJson = False,
 ) -> None:
     """List runs, newest first, each with what it waits for."""
     from wfkit.display._text import shorten, text_table
@@ -74,19 +71,19 @@ def list_command(
 
 
 def _awaited(status: str, questions: list[Question]) -> str:
-    answered = "(answered: resume it)" * (status == "waiting")
+    answered = "(answered: resume it)" if status == "waiting" else ""
     return " ".join(question.text for question in questions) or answered
 
 
 @runs_app.command("show")
-def show_command(id: Id, store: Store = STORE, as_json: Json = False) -> None:
+def show_command(id: RunId, store: Store = STORE, as_json: AsJson = False) -> None:
     """Show a run's state by size, its trace and its questions."""
     show(_runs(store)[id], store, as_json, again(None, None, None), trace=True)
 
 
 @runs_app.command("answer")
 def answer_command(
-    id: Id,
+    id: RunId,
     answer: Annotated[
         str, Argument(metavar="ANSWER", help="approve, reject, done, retry, fail, or your text.")
     ],
@@ -98,15 +95,15 @@ def answer_command(
     labels: Labels = None,
     model: Spec = None,
     base_url: BaseUrl = None,
-    option: Options = None,
+    option: ModelOptions = None,
     store: Store = STORE,
-    log: Log = None,
-    as_json: Json = False,
+    log: LogFile = None,
+    as_json: AsJson = False,
 ) -> None:
     """Answer a waiting run. Without --workflow, the answer is kept for the next resume."""
     runs, given = _runs(store), _parsed(answer) if parse else answer
     asked = runs._question(id, question)
-    given = _with_details(asked, given, reason, pairs(edit, "--edit"))
+    given = _with_details(asked, given, reason, pairs(edit, "--edit", keep_ids=True))
 
     def resume() -> Run:
         flow, llm = flow_of(str(workflow), labels, log), model_of(model, base_url, option)
@@ -141,16 +138,16 @@ def _with_details(asked: Question, answer: Any, reason: str | None, edits: dict[
 
 @runs_app.command("resume")
 def resume_command(
-    id: Id,
+    id: RunId,
     workflow: Annotated[str, flag("WORKFLOW", _WORKFLOW)],
     labels: Labels = None,
     model: Spec = None,
     base_url: BaseUrl = None,
-    option: Options = None,
+    option: ModelOptions = None,
     store: Store = STORE,
     steps: Steps = None,
-    log: Log = None,
-    as_json: Json = False,
+    log: LogFile = None,
+    as_json: AsJson = False,
 ) -> None:
     """Go on after a saved answer, a pause or a crash."""
 

@@ -1,7 +1,6 @@
 """`wfkit simulate`: its flags, and which question they ask."""
 
 import json
-import re
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -10,7 +9,8 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from wfkit._errors import InputError
-from wfkit.cli._flags import Id, Json, Label, Sheet, Text, flag
+from wfkit.cli import _flags as flags
+from wfkit.cli._flags import flag
 
 _DRIFTED = 1
 
@@ -20,17 +20,17 @@ def simulate_command(
         str | None,
         Argument(metavar="SOURCE", help="A saved result, tickets, a data set or a SUITE.yaml."),
     ] = None,
-    text: Text = None,
-    label: Label = None,
-    id: Id = None,
-    sheet: Sheet = None,
-    limit: Annotated[int | None, flag("N", "Use a seeded random sample of N tickets.")] = None,
-    workflow: Annotated[str | None, flag("MODULE:NAME", "The workflow. Default: triage.")] = None,
+    text: flags.Text = None,
+    label: flags.Label = None,
+    id: flags.Id = None,
+    sheet: flags.Sheet = None,
+    limit: flags.Limit = None,
+    workflow: flags.Flow = None,
     model: Annotated[str | None, flag("SPEC", "A paid model answers from its cache only.")] = None,
     base_url: Annotated[str | None, flag("URL", "The server that its replies came from.")] = None,
-    cache: Annotated[str | None, flag("DIR", "The folder of cached replies.")] = None,
-    train: Annotated[str | None, flag("FILE", "Examples for baseline and embed:NAME.")] = None,
-    out_of_scope: Annotated[str | None, flag("LABEL", "A label that goes to a person.")] = None,
+    cache: flags.Cache = None,
+    train: flags.Train = None,
+    out_of_scope: flags.OutOfScope = None,
     threshold: Annotated[float | None, flag("T", "Simulate this one, and draw no map.")] = None,
     policy: Annotated[str | None, flag("FILE", "Simulate a saved policy's parameters.")] = None,
     arrivals_per_hour: Annotated[
@@ -83,26 +83,22 @@ def simulate_command(
     ] = False,
     seed: Annotated[int | None, flag("N", "Default: 0.")] = None,
     plot: Annotated[Path | None, flag("FILE", "Save the picture as .png, .svg or .pdf.")] = None,
-    as_json: Json = False,
+    as_json: flags.AsJson = False,
 ) -> None:
     """Simulate the review queue, a bad day or a what-if, or test a policy for drift.
 
     With no argument it maps a week of the bundled tickets. It makes no paid call.
     """
-    flags = {name: value for name, value in locals().items() if value is not None}
+    given = {name: value for name, value in locals().items() if value is not None}
     from wfkit._places import writable
     from wfkit.cli._questions import answer
 
     if plot is not None and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise InputError(f"--plot takes a .png, .svg or .pdf file, not {plot.name}.")
-    for name in ("plot", "as_json", *["drift"] * (not drift)):
-        flags.pop(name, None)
-    try:
-        with redirect_stdout(sys.stderr):  # What a node prints must not end up inside the JSON.
-            found = answer(flags)
-    except InputError as error:
-        raise InputError(_with_flags(str(error))) from None
-    found.notes = [_with_flags(note) for note in found.notes]
+    for name in ("plot", "as_json") if drift else ("plot", "as_json", "drift"):
+        given.pop(name, None)
+    with redirect_stdout(sys.stderr):  # What a node prints must not end up inside the JSON.
+        found = answer(given)
     if as_json:
         head = {"format": 1, "simulated": found.simulated, "headline": found.headline}
         print(json.dumps(head | found._as_json() | {"notes": found._footnotes()}, allow_nan=False))
@@ -114,30 +110,3 @@ def simulate_command(
         print(f"Picture: {plot}", file=sys.stderr if as_json else sys.stdout)
     if getattr(found, "drifted", False):
         raise Exit(_DRIFTED)
-
-
-_SETTINGS = (
-    r"\b(arrivals_per_hour|review_minutes|reviewer_error|hourly_cost|target_minutes|max_missed"
-    r"|max_error|warm_up_hours|reply_seconds)\b(?!=)"
-)
-
-
-_PHRASES = {
-    "day_first=True or day_first=False": "--day-first or --month-first",
-    "day_first and timezone": "--day-first and --timezone",
-    "Leave timezone": "Leave --timezone",
-    "with timestamps=.": "with --timestamps.",
-    "with priority=.": "with --priority.",
-    "timestamps=COLUMN": "--timestamps COL",
-    'timezone="': '--timezone "',
-    'priority="priority", target_minutes={"P0": 15, "P1": 60}': (
-        '--priority COL --target-minutes "P0: 15, P1: 60"'
-    ),
-}
-
-
-def _with_flags(text: str) -> str:
-    """The library's words, with flags in place of its arguments."""
-    for phrase, flags in _PHRASES.items():
-        text = text.replace(phrase, flags)
-    return re.sub(_SETTINGS, lambda setting: f"--{setting[0].replace('_', '-')}", text)

@@ -26,7 +26,7 @@ def trace_html(headline: str, events: Sequence[tuple[float, str, str, str]]) -> 
     rows = []
     for seconds, node, kind, detail in events[:_MOST_EVENTS]:
         line = detail.partition("\n")[0][:140]
-        more = detail[:_LONGEST_DETAIL] + "…" * (len(detail) > _LONGEST_DETAIL)
+        more = detail[:_LONGEST_DETAIL] + ("…" if len(detail) > _LONGEST_DETAIL else "")
         rows.append((f"{1000 * seconds:.1f}", node, kind, line, more if line != detail else ""))
     hidden = len(events) - len(rows)
     return page_html("trace.html", headline=headline, rows=rows, hidden=hidden)

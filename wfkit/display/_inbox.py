@@ -16,6 +16,8 @@ _FRAME = {"border": "1px solid #cbd2d9", "padding": "8px", "margin": "4px 0"}
 
 
 class Card(NamedTuple):
+    """One waiting question, as the inbox shows it."""
+
     title: str
     question: str
     facts: Mapping[str, str]
@@ -28,6 +30,8 @@ class Card(NamedTuple):
 
 
 class Inbox(widgets.VBox):  # type: ignore[misc]
+    """A notebook widget in which a person answers the runs that wait."""
+
     def __init__(self, cards: Callable[[], list[Card]]) -> None:
         super().__init__()
         self._cards, self._news, self._heading = cards, widgets.HTML(), widgets.HTML()

@@ -9,6 +9,8 @@ from wfkit.display._text import text_table
 
 
 class Shown(ABC):
+    """A result that shows itself as a title, a table and notes, in text and in HTML."""
+
     if TYPE_CHECKING:
 
         @property

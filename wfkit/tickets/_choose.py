@@ -13,6 +13,8 @@ from wfkit.tickets._usual import is_firm, usual_id, usual_label, usual_text
 
 
 class Chosen(NamedTuple):
+    """The columns taken as text, label and id."""
+
     text: list[str]
     label: str
     id: str | None

@@ -28,6 +28,8 @@ def _read_clinc(path: Path, split: str) -> pd.DataFrame:
 
 
 class DataSet(NamedTuple):
+    """A data set that can be loaded by name: its credit, and where its files are."""
+
     credit: str
     out_of_scope: str | None
     url: str = ""

@@ -37,6 +37,8 @@ _CORE = ("id", "text", "label")
 
 
 class Loaded(NamedTuple):
+    """Tickets, with how they were read from their source."""
+
     tickets: pd.DataFrame
     name: str
     read: int

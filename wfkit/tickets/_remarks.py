@@ -9,6 +9,8 @@ from wfkit._errors import counted, listing
 
 @dataclass
 class Remarks:
+    """What the user is told about the reading of one source."""
+
     source: str
     """Its name, for messages."""
     choices: list[str] = field(default_factory=list)

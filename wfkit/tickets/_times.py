@@ -73,7 +73,8 @@ def _is_day_first(dates: dict[str, re.Match[str]], column: str) -> bool:
     if unclear and not (day_first or month_first):
         raise InputError(
             f"In column {listing([column])}, {listing(unclear[:1])} could have the day or the "
-            "month first. Pass day_first=True or day_first=False."
+            "month first. Pass day_first=True or day_first=False; on the command line, "
+            "--day-first or --month-first."
         )
     return bool(day_first)
 

@@ -7,8 +7,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from wfkit.display._text import shorten
+from wfkit.display.plots._captioned import LINES, captioned_figure
 from wfkit.display.plots._figure import style
-from wfkit.display.plots._sheet import LINES, sheet
 
 _PANELS = {
     "calls_per_minute": ("Requests to the model", "requests a minute"),
@@ -23,7 +23,7 @@ def bad_day_plot(
 ) -> Figure:
     """`timeline` goes by policy and minute, and `troubles` holds first and last minutes."""
     with style():
-        figure = sheet(6.2, headline, caption)
+        figure = captioned_figure(6.2, headline, caption)
         panels = list(figure.subplots(2, 2, sharex=True).flat)
         policies = timeline.index.unique("policy")
         for ax, (column, (title, unit)) in zip(panels, _PANELS.items(), strict=True):

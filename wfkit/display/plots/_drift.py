@@ -5,8 +5,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from wfkit.display._text import shorten
+from wfkit.display.plots._captioned import captioned_figure
 from wfkit.display.plots._figure import BLUE, GREY, RED, style
-from wfkit.display.plots._sheet import sheet
 
 _MOST_LABELS = 8
 _PANELS = (("Error", "of automated tickets"), ("To people", "of all tickets"))
@@ -17,7 +17,7 @@ def drift_plot(
 ) -> Figure:
     """`table` has a row for the error, then one for the share that goes to people."""
     with style():
-        figure = sheet(3.6, headline, caption)
+        figure = captioned_figure(3.6, headline, caption)
         *rates, labels = figure.subplots(1, 3, width_ratios=[1, 1, 1.3])
         for ax, (title, unit), (_, row) in zip(rates, _PANELS, table.iterrows(), strict=True):
             for place, (when, colour) in enumerate((("then", GREY), ("now", BLUE))):

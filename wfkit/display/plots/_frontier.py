@@ -17,6 +17,8 @@ _STEADY_SHARE = 0.1
 
 
 class FrontierLine(NamedTuple):
+    """The error, cost and automated tickets at each threshold of one setting."""
+
     error: NDArray[np.float64]
     cost: NDArray[np.float64]
     auto: NDArray[np.int64]

@@ -9,8 +9,8 @@ from matplotlib.ticker import PercentFormatter
 
 from wfkit.display._quantities import figure_text
 from wfkit.display._text import shorten
+from wfkit.display.plots._captioned import captioned_figure
 from wfkit.display.plots._figure import BLUE, GREY, ORANGE, RED, style
-from wfkit.display.plots._sheet import sheet
 
 _DAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 _MOST_PRIORITIES = 8
@@ -27,7 +27,7 @@ def queue_plot(
 ) -> Figure:
     """`first_hour` counts from a Monday's midnight."""
     with style():
-        figure = sheet(5.8, headline, caption)
+        figure = captioned_figure(5.8, headline, caption)
         panels = figure.subplot_mosaic("bm;sm", width_ratios=[3, 1])
         waiting, staff, hours = panels["b"], panels["s"], backlog.index[-1]
         waiting.plot(backlog["waiting"], color=BLUE)

@@ -36,7 +36,7 @@ def reliability_plot(
         left.plot([0, 1], [0, 1], ":", color=GREY, linewidth=1, label="calibrated")
         for (name, risk), look in zip(risks.items(), series(), strict=False):
             row, own = table.loc[name], bins.loc[[name]]
-            lead = f"{shorten(name, 28)}: " * (len(risks) > 1)
+            lead = f"{shorten(name, 28)}: " if len(risks) > 1 else ""
             ece = f"ECE {row['ece']:.3f}, floor {row['ece_floor']:.3f}"
             left.errorbar(
                 own["confidence"],

@@ -6,8 +6,8 @@ from matplotlib.patches import Patch, Rectangle
 
 from wfkit.display._quantities import cell_text, figure_text
 from wfkit.display._text import shorten
+from wfkit.display.plots._captioned import captioned_figure
 from wfkit.display.plots._figure import style
-from wfkit.display.plots._sheet import sheet
 
 # They differ in lightness too, and each cell says its state in words.
 _FINE, _WRONG, _LATE, _ENDLESS = "#9fd0ee", "#e8eaed", "#fbe3ae", "#e79a62"
@@ -26,7 +26,7 @@ def staffing_plot(
     thresholds, heads = table.drop_duplicates(name), sorted(set(table["reviewers"]))
     columns = thresholds[name].tolist()
     with style():
-        figure = sheet(min(2.8 + 0.42 * len(heads), 12), headline, caption)
+        figure = captioned_figure(min(2.8 + 0.42 * len(heads), 12), headline, caption)
         ax, size = figure.subplots(), min(9, 105 / len(columns))
         for number, pair in table.to_dict("index").items():
             x, y = columns.index(pair[name]), heads.index(pair["reviewers"])

@@ -6,14 +6,14 @@ from matplotlib.ticker import PercentFormatter
 
 from wfkit.display._quantities import figure_text
 from wfkit.display._text import shorten
+from wfkit.display.plots._captioned import captioned_figure
 from wfkit.display.plots._figure import BLUE, GREY, RED, style
-from wfkit.display.plots._sheet import sheet
 
 
 def what_if_plot(table: pd.DataFrame, max_error: float, headline: str, caption: str) -> Figure:
     """The first row of `table` is the scenario with no change."""
     with style():
-        figure = sheet(2 + 0.42 * len(table), headline, caption)
+        figure = captioned_figure(2 + 0.42 * len(table), headline, caption)
         error, reviews, cost = figure.subplots(1, 3, sharey=True, width_ratios=[2.3, 1, 1])
         places = range(len(table))
         for place, (_, row) in enumerate(table.iterrows()):

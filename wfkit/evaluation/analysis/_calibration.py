@@ -67,7 +67,7 @@ class Calibration(Shown):
         self._notes: list[str] = []
         rows, binned = {}, []
         for name, pairs in sources.items():
-            lead = f"{name}: " * (len(sources) > 1)
+            lead = f"{name}: " if len(sources) > 1 else ""
             if missing := total - len(pairs):
                 self._notes.append(
                     f"{lead}{counted(missing, 'ticket')} had no confidence to judge."

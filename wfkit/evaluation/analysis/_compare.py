@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from math import isnan, nan
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 import numpy as np
 import pandas as pd
@@ -14,11 +14,12 @@ from numpy.typing import NDArray
 from wfkit._errors import InputError, counted, listing
 from wfkit.display._shown import Shown
 from wfkit.display._text import shorten
-from wfkit.evaluation._evaluate import Evaluation
 from wfkit.evaluation._rescore import ticket_keys
+from wfkit.evaluation._scored_runs import ScoredRuns
 from wfkit.evaluation.analysis._calibration import Calibration, Opinions, opinions
 from wfkit.evaluation.analysis._paired import mcnemar, paired_interval, swap_test
 from wfkit.evaluation.metrics._definitions import Measure, Metric, OutcomeNumbers
+from wfkit.evaluation.storage._outcome_table import Selection
 from wfkit.tickets._duplicates import normalise
 
 if TYPE_CHECKING:
@@ -28,16 +29,28 @@ if TYPE_CHECKING:
 _LEVEL = 0.05
 
 
-def compare(*evaluations: Evaluation | Mapping[str, Evaluation]) -> Comparison:
+@runtime_checkable
+class Evaluated(Protocol):
+    """What a comparison reads of an `Evaluation`, which imports this module for `repeats`."""
+
+    _scored: ScoredRuns
+    _rows: OutcomeNumbers
+    _outcomes: Selection
+
+    @property
+    def tickets(self) -> pd.DataFrame: ...
+
+
+def compare(*evaluations: Evaluated | Mapping[str, Evaluated]) -> Comparison:
     """Each evaluation against the first, ticket by ticket. Give a dict to name them."""
     named: dict[str, Any] = {}
     for given in evaluations:
         if isinstance(given, Mapping):
             named |= {str(name): evaluation for name, evaluation in given.items()}
             continue
-        name = given._scored.subject if isinstance(given, Evaluation) else ""
+        name = given._scored.subject if isinstance(given, Evaluated) else ""
         named[f"{len(named) + 1}. {name}"] = given
-    if len(named) < 2 or not all(isinstance(e, Evaluation) for e in named.values()):
+    if len(named) < 2 or not all(isinstance(e, Evaluated) for e in named.values()):
         raise InputError(
             "compare takes two evaluations or more, or a dict of them. From a sweep, take one "
             "with sweep.at(threshold=...)."
@@ -48,8 +61,10 @@ def compare(*evaluations: Evaluation | Mapping[str, Evaluation]) -> Comparison:
 class Comparison(Shown):
     """`.table` has each metric's paired difference, and `.flipped` the tickets behind it."""
 
-    def __init__(self, evaluations: Mapping[str, Evaluation], repeats: bool = False) -> None:
-        self.evaluations = dict(evaluations)
+    def __init__(self, evaluations: Mapping[str, Evaluated], repeats: bool = False) -> None:
+        self.evaluations: dict[str, Any] = dict(evaluations)
+        """Each `Evaluation` by its name."""
+        self._sides = dict(evaluations)
         self._repeats = repeats
         self._places = _shared_tickets(self.evaluations)
         self._first, *self._others = self.evaluations
@@ -58,7 +73,7 @@ class Comparison(Shown):
     def _title(self) -> str:
         if self._repeats:
             return f"{len(self.evaluations)} repeats of {self.evaluations[self._first]._title}"
-        stamp = " (simulated)" * (self.simulated and "(simulated)" not in self._first)
+        stamp = " (simulated)" if self.simulated and "(simulated)" not in self._first else ""
         return f"Against {self._first}, on {counted(len(self._places), 'ticket')}{stamp}"
 
     @property
@@ -66,13 +81,13 @@ class Comparison(Shown):
         return any(evaluation.simulated for evaluation in self.evaluations.values())
 
     def _rows(self, name: str) -> OutcomeNumbers:
-        return self.evaluations[name]._rows[self._places[name].to_numpy()]
+        return self._sides[name]._rows[self._places[name].to_numpy()]
 
     def _definitions(self, name: str) -> dict[str, Metric]:
-        return self.evaluations[name]._scored.metric_table().definitions
+        return self._sides[name]._scored.metric_table().definitions
 
     def _measures(self, name: str) -> dict[str, Measure]:
-        return self.evaluations[name]._scored.metric_table().measures
+        return self._sides[name]._scored.metric_table().measures
 
     @cached_property
     def _common(self) -> list[str]:
@@ -124,7 +139,7 @@ class Comparison(Shown):
         }
 
     def _tickets(self, name: str) -> pd.DataFrame:
-        return self.evaluations[name].tickets.iloc[self._places[name]].reset_index(drop=True)
+        return self._sides[name].tickets.iloc[self._places[name]].reset_index(drop=True)
 
     @cached_property
     def flipped(self) -> pd.DataFrame:
@@ -162,7 +177,7 @@ class Comparison(Shown):
             outcomes = [evaluation._outcomes[place] for place in self._places[name]]
             kinds = opinions(outcomes, evaluation._scored.truths)
             sources |= {name if len(kinds) == 1 else f"{name}, {k}": v for k, v in kinds.items()}
-        title = f"{len(self.evaluations)} evaluations{' (simulated)' * self.simulated}"
+        title = f"{len(self.evaluations)} evaluations{' (simulated)' if self.simulated else ''}"
         return Calibration(sources, title, len(self._places))
 
     @property
@@ -234,7 +249,7 @@ class Comparison(Shown):
         return differences_plot(self.table, kinds, lower, self._title, axes)
 
 
-def _shared_tickets(evaluations: Mapping[str, Evaluation]) -> pd.DataFrame:
+def _shared_tickets(evaluations: Mapping[str, Evaluated]) -> pd.DataFrame:
     """For each ticket that all of them have, its place in each."""
     places, labels = {}, {}
     tables = [evaluation.tickets for evaluation in evaluations.values()]

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
-Flags = NDArray[np.bool_]
+Booleans = NDArray[np.bool_]
 
 _MOST_OWN_BINS = 20
 _BINS = 10
@@ -25,7 +25,7 @@ class Groups(NamedTuple):
     right: Floats
 
 
-def ties(confidence: Floats, right: Flags) -> Groups:
+def ties(confidence: Floats, right: Booleans) -> Groups:
     values, group, size = np.unique(confidence, return_inverse=True, return_counts=True)
     return Groups(values, size, np.bincount(group, right, len(values)).astype(float))
 
@@ -65,7 +65,7 @@ def auroc(tied: Groups) -> float | None:
     return float(tied.right @ (wrong.cumsum() - wrong / 2) / pairs) if pairs else None
 
 
-def confidence_warning(confidence: Floats, right: Flags) -> str | None:
+def confidence_warning(confidence: Floats, right: Booleans) -> str | None:
     """Why no threshold on this confidence can be of use, if that is so."""
     tied, n, hits = ties(confidence, right), len(right), int(right.sum())
     if n > 1 and len(tied.size) == 1:

@@ -38,16 +38,18 @@ _HEADINGS = {
 }
 
 
-class Fault(NamedTuple):
+class DiagnosedFault(NamedTuple):
+    """One fault that the traces show, with its evidence and what to try."""
+
     kind: str
     evidence: str
     next_step: str
 
 
-class Diagnosis(Sequence[Fault]):
+class Diagnosis(Sequence[DiagnosedFault]):
     """A list of faults, each with `kind`, `evidence` and `next_step`. Empty if none was found."""
 
-    def __init__(self, faults: Sequence[Fault], title: str) -> None:
+    def __init__(self, faults: Sequence[DiagnosedFault], title: str) -> None:
         self._faults, self._title = list(faults), title
 
     def __getitem__(self, index):  # type: ignore[no-untyped-def]
@@ -61,7 +63,7 @@ class Diagnosis(Sequence[Fault]):
 
     @property
     def _headline(self) -> str:
-        return f"{self._title}: {len(self) or 'no'} fault{'s' * (len(self) != 1)} found"
+        return f"{self._title}: {len(self) or 'no'} fault{'' if len(self) == 1 else 's'} found"
 
     def __repr__(self) -> str:
         lines = [self._headline]
@@ -83,13 +85,13 @@ def faults(
     current: Sequence[Outcome],
     max_error: float,
     rivals: Mapping[str, Hits],
-) -> Iterator[Fault]:
+) -> Iterator[DiagnosedFault]:
     """`seen` are all the runs, at any setting. `current` has one for each ticket."""
     found = {kind: check(scored, seen) for kind, check in CHECKS.items()}
     found["needless_review"] = _needless_review(scored, current, max_error)
     found["weak_model"] = _weak_model(scored, current, rivals)
     for kind, findings in found.items():
-        yield from (Fault(kind, *finding) for finding in findings)
+        yield from (DiagnosedFault(kind, *finding) for finding in findings)
 
 
 def _needless_review(scored: ScoredRuns, outcomes: Sequence[Outcome], max_error: float) -> Found:

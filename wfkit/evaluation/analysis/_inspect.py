@@ -76,9 +76,9 @@ class Inspection:
     def _title(self) -> str:
         size = f"{counted(len(self.tickets), 'ticket')}, {counted(len(self.labels), 'label')}"
         skipped = self._loaded.read - len(self.tickets)
-        return f"{self._loaded.name}: {size}" + f", {counted(skipped, 'row')} skipped" * bool(
-            skipped
-        )
+        if skipped:
+            size += f", {counted(skipped, 'row')} skipped"
+        return f"{self._loaded.name}: {size}"
 
     def _balance(self) -> list[tuple[str, int, float]]:
         rows = list(self.labels.itertuples(name=None))

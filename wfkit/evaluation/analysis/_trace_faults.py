@@ -124,7 +124,8 @@ def volatile_prompt(scored: ScoredRuns, outcomes: Sequence[Outcome]) -> Found:
                 asked[node] += 1
                 with_id[node] += bool(own_id.search(prompt))
                 fresh = [found for found in _MOMENT.findall(prompt) if found not in steady]
-                moments[node] += [" ".join(fresh)] * bool(fresh)
+                if fresh:
+                    moments[node].append(" ".join(fresh))
             steady += f" {data.get('reply', '')} {data.get('result', '')}"
     days = [date.today() + timedelta(shift) for shift in (-1, 0, 1)]
     today = re.compile("|".join(f"{day:%Y}.{day:%m}.{day:%d}" for day in days))
@@ -161,8 +162,9 @@ def unvalidated_output(scored: ScoredRuns, outcomes: Sequence[Outcome]) -> Found
             elif kind in ("parse", "human"):
                 raw.pop(node, None)
             elif kind == "write" and data["key"] in _ROUTING_KEYS and node in raw:
-                is_copy = _comes_from(data["new"], raw[node])
-                copied[node, data["key"]] += [(outcome, data["new"])] * is_copy
+                copies = copied[node, data["key"]]
+                if _comes_from(data["new"], raw[node]):
+                    copies.append((outcome, data["new"]))
     named: set[str] = set()
     for (node, key), writes in copied.items():
         strays = [(outcome, value) for outcome, value in writes if not _fits(key, value, known)]

@@ -17,6 +17,8 @@ _MOST_LABELS = 1_000_000
 
 @dataclass
 class Goal:
+    """What the user asks of a threshold: the arguments of `Sweep.recommend`."""
+
     max_error: float | None = None
     """With neither `least_cost` nor `max_human`, None means the usual target."""
     delta: float = 0.05
@@ -40,11 +42,15 @@ class Goal:
 
 
 class Point(NamedTuple):
+    """One threshold of a curve, by its position there."""
+
     curve: Curve
     at: int
 
 
 class Selected(NamedTuple):
+    """The point that meets a goal best, if any does, and what is certified there."""
+
     point: Point | None
     certified: bool = False
     max_error: float | None = None

@@ -21,13 +21,12 @@ from wfkit.models._reply_json import digest
 
 _MOST_PINNED_CANDIDATES = 101
 _TUNING_SHARE = 0.3
-_Params = Mapping[str, Any]
 
 
 def recommend(
     scored: ScoredRuns,
     observed: Sequence[Outcome],
-    bases: Sequence[_Params],
+    bases: Sequence[Mapping[str, Any]],
     name: str,
     goal: Goal,
     stop: Stop | None,
@@ -76,7 +75,11 @@ def _candidates(observed: Sequence[Outcome], name: str, rows: set[int]) -> list[
 
 
 def _by_label(
-    scored: ScoredRuns, observed: Sequence[Outcome], bases: Sequence[_Params], name: str, goal: Goal
+    scored: ScoredRuns,
+    observed: Sequence[Outcome],
+    bases: Sequence[Mapping[str, Any]],
+    name: str,
+    goal: Goal,
 ) -> tuple[list[Curve], list[int]]:
     if any(name in outcome.region.pins for outcome in observed):
         raise InputError(
@@ -118,7 +121,7 @@ def _gated(scored: ScoredRuns, outcome: Outcome, name: str, goal: Goal) -> Gated
 def _curves(
     scored: ScoredRuns,
     lines: GridLines,
-    bases: Sequence[_Params],
+    bases: Sequence[Mapping[str, Any]],
     rising: Sequence[Any],
     rows: Sequence[int],
     goal: Goal,

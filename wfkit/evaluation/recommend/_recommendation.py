@@ -61,7 +61,7 @@ class Recommendation:
     _tuned_on: Mapping[str, Mapping[str, Any]] | None = field(default=None, compare=False)
 
     def __str__(self) -> str:
-        return printable("Simulated: " * self.simulated + self._advice)
+        return printable(f"Simulated: {self._advice}" if self.simulated else self._advice)
 
     __repr__ = __str__
 
@@ -75,7 +75,7 @@ class Recommendation:
             seen = f"automates {self.auto_rate:.1%} of tickets, with {self.auto_error:.1%} {wrong}"
         seen += self._cost
         if self.certified:
-            cap = f" and people get at most {_percent(self.max_human)}" * bool(self.max_human)
+            cap = f" and people get at most {_percent(self.max_human)}" if self.max_human else ""
             return (
                 f"Use {self._setting}. It {seen}; at {_percent(1 - self.delta)} confidence, that "
                 f"error stays within {_percent(self.max_error)}{cap} on tickets like these."
@@ -91,7 +91,8 @@ class Recommendation:
         if self.auto_rate is not None:
             advice += f" Uncertified, {self._setting} {seen}."
         if self.max_human is not None:
-            return advice + " Even the lowest leaves more to people." * (self.auto_rate is None)
+            unmet = self.auto_rate is None
+            return f"{advice} Even the lowest leaves more to people." if unmet else advice
         if self.labels_needed:
             return f"{advice} About {self.labels_needed:,} labelled tickets could certify one."
         return f"{advice} More labels are unlikely to help: improve the model or allow more error."
@@ -99,9 +100,8 @@ class Recommendation:
     @property
     def _aim(self) -> str:
         kind = "error" if self.error == "label" else "misrouting"
-        aims = [f"{_percent(self.max_error)} {kind}"] * (self.max_error is not None)
-        aims += [f"{_percent(self.max_human)} to people"] * (self.max_human is not None)
-        return " and ".join(aims)
+        aims = {kind: self.max_error, "to people": self.max_human}
+        return " and ".join(f"{_percent(v)} {aim}" for aim, v in aims.items() if v is not None)
 
     @property
     def _headline(self) -> str:
@@ -158,7 +158,7 @@ class Recommendation:
                     pick = error[self._point.at], curve.costs.running[self._point.at]
         if not lines:
             raise InputError("There is nothing to plot: that takes a finished sweep with a gate.")
-        title = "Simulated: " * self.simulated + title
+        title = f"Simulated: {title}" if self.simulated else title
         return frontier_plot(lines, pick, self.certified, self.max_error, title, priced, ax)
 
 
@@ -190,7 +190,8 @@ def recommendation(
         total = float(curve.costs.total[at]) if curve.costs.priced else None
         if goal.least_cost or goal.cascade:
             cost = f", at {money(curve.costs.total[at])} a ticket"
-            cost += " without the model's unknown price" * (total is None)
+            if total is None:
+                cost += " without the model's unknown price"
             if curve.costs.people_alone < curve.costs.total[at]:
                 cost += f", though people alone would cost {money(curve.costs.people_alone)}"
     setting = f"a {name} for each label" if curve.by_label else f"{name} {_short(curve, at)}"

@@ -19,14 +19,14 @@ def shown_metrics(found: Measured) -> list[str]:
     return list(dict.fromkeys([*evaluation._scored.scores, *usual, *found.limits]))
 
 
-def score_rows(findings: Sequence[Measured]) -> list[list[str]]:
+def score_rows(candidates: Sequence[Measured]) -> list[list[str]]:
     """A row for each metric, and a column for each model. One model gets intervals too."""
-    names = dict.fromkeys(name for found in findings for name in shown_metrics(found))
-    rows = [[name, *(_figure(f.evaluation, name) for f in findings)] for name in names]
-    header = ["metric", *(shorten(found.heading, 40) for found in findings)]
-    if len(findings) > 1:
+    names = dict.fromkeys(name for found in candidates for name in shown_metrics(found))
+    rows = [[name, *(_figure(c.evaluation, name) for c in candidates)] for name in names]
+    header = ["metric", *(shorten(found.heading, 40) for found in candidates)]
+    if len(candidates) > 1:
         return [header, *rows]
-    only = findings[0].evaluation
+    only = candidates[0].evaluation
     measures = only._scored.metric_table().measures
     for row in rows:
         name = row[0]

@@ -12,7 +12,7 @@ from wfkit.evaluation.metrics._rows import frame_rows
 from wfkit.evaluation.report._case_rows import label_rows, misses, score_rows, shown_metrics
 from wfkit.evaluation.runner._case_script import HIDDEN
 from wfkit.evaluation.suite._candidate_result import Measured
-from wfkit.evaluation.suite._gates import GateResult, verdict_line, verdict_rows
+from wfkit.evaluation.suite._gates import GateResult, gate_rows, verdict_line
 
 _MOST_ROWS = 20
 _TERMS = {
@@ -29,12 +29,12 @@ def write_cases_report(
     path: str | os.PathLike[str],
     title: str,
     notes: Sequence[str],
-    findings: Sequence[Measured],
-    verdicts: Sequence[GateResult],
+    candidates: Sequence[Measured],
+    gate_results: Sequence[GateResult],
 ) -> None:
     from wfkit.display._html import page_html
 
-    scorers = findings[0].evaluation._scored.scoring.scorers
+    scorers = candidates[0].evaluation._scored.scoring.scorers
     meanings = _TERMS | {
         name: (inspect.getdoc(scorer) or "").partition("\n\n")[0]
         for name, scorer in scorers.items()
@@ -44,12 +44,14 @@ def write_cases_report(
         "cases.html",
         title=title,
         notes=notes,
-        gates=verdict_rows(verdicts) if verdicts else [],
-        verdict=verdict_line(verdicts),
-        passed=all(verdict.passed for verdict in verdicts),
-        scores=score_rows(findings),
-        sections=list(map(_section, findings)),
-        terms=[(name, meanings[name]) for name in shown_metrics(findings[0]) if meanings.get(name)],
+        gates=gate_rows(gate_results) if gate_results else [],
+        gate_line=verdict_line(gate_results),
+        passed=all(judged.passed for judged in gate_results),
+        scores=score_rows(candidates),
+        sections=list(map(_section, candidates)),
+        terms=[
+            (name, meanings[name]) for name in shown_metrics(candidates[0]) if meanings.get(name)
+        ],
     )
     with writable(path, "the report") as draft:
         draft.write_text(page, encoding="utf-8", errors="replace")

@@ -30,7 +30,7 @@ def write_report(
     path: str | os.PathLike[str],
     title: str,
     notes: Sequence[str],
-    findings: Sequence[CandidateResult],
+    candidates: Sequence[CandidateResult],
     versus: Comparison | None = None,
     gates: Sequence[Sequence[str]] = (),
 ) -> None:
@@ -47,10 +47,10 @@ def write_report(
         "report.html",
         title=title,
         notes=notes,
-        comparison=comparison(findings),
+        comparison=comparison(candidates),
         gates=gates,
         paired=paired,
-        sections=[_section(finding, findings, svg_address) for finding in findings],
+        sections=[_section(candidate, candidates, svg_address) for candidate in candidates],
         script=explorer_script(),
     )
     with writable(path, "the report") as draft:
@@ -58,9 +58,9 @@ def write_report(
 
 
 def _section(
-    finding: CandidateResult, findings: Sequence[CandidateResult], address: Callable[[Any], str]
+    candidate: CandidateResult, candidates: Sequence[CandidateResult], address: Callable[[Any], str]
 ) -> dict[str, Any]:
-    sweep, evaluation, advice = finding.sweep, finding.evaluation, finding.advice
+    sweep, evaluation, advice = candidate.sweep, candidate.evaluation, candidate.advice
     curves, name = sweep._picture(advice), sweep._plotted
     trust = None
     if not all(isnan(outcome.confidence) for outcome in evaluation._outcomes):
@@ -75,18 +75,18 @@ def _section(
     worst = f"The worst {_MOST_ROWS} labels" if len(labels) > _MOST_ROWS else "Labels, worst first"
     several = len(advice._curves or ()) > 1 and advice._point is not None
     return {
-        "heading": finding.heading,
+        "heading": candidate.heading,
         "advice": str(advice),
         "certified": advice.certified,
-        "notes": finding.notes,
-        "setting": finding.setting,
+        "notes": candidate.notes,
+        "setting": candidate.setting,
         "curves": curves and address(curves),
         "frontier": several and address(advice._plot("The settings that were weighed")),
-        "held": finding.held,
-        "ways": _ways(finding),
+        "held": candidate.held,
+        "ways": _ways(candidate),
         "view": name and explorer_view(sweep, name, evaluation.params),
         "graph": None if name else evaluation.draw().svg,
-        "faults": _diagnosis(finding, findings)._entries(),
+        "faults": _diagnosis(candidate, candidates)._entries(),
         "thresholds": sweep._summary(most=21),
         "metrics": evaluation._summary(),
         "calibration": trust,
@@ -107,10 +107,10 @@ def _section(
     }
 
 
-def _ways(finding: CandidateResult) -> list[list[str]]:
+def _ways(candidate: CandidateResult) -> list[list[str]]:
     """Other recommendations, as far as they take no new request. Each is certified alone."""
-    sweep, advice = finding.sweep, finding.advice
-    if finding.partial or not sweep._is_gate(sweep._plotted):
+    sweep, advice = candidate.sweep, candidate.advice
+    if candidate.partial or not sweep._is_gate(sweep._plotted):
         return []
     plain = Goal(advice.max_error if advice.max_human is None else None, advice.delta)
     target, cap = f"{100 * (plain.max_error or 0):g}%", advice.max_human or _SAMPLE_CAP
@@ -138,16 +138,16 @@ def _ways(finding: CandidateResult) -> list[list[str]]:
     return rows
 
 
-def _diagnosis(finding: CandidateResult, findings: Sequence[CandidateResult]) -> Diagnosis:
+def _diagnosis(candidate: CandidateResult, candidates: Sequence[CandidateResult]) -> Diagnosis:
     """The baseline is a rival only if it is a candidate, since fitting it takes time."""
-    scored, current = finding.sweep._scored, finding.evaluation._outcomes
-    rivals = {} if finding.partial else rival_hits(scored, current, ["keywords"])
-    for other in findings if rivals else ():
-        if other is not finding and other.name in _FREE_RIVALS and not other.partial:
+    scored, current = candidate.sweep._scored, candidate.evaluation._outcomes
+    rivals = {} if candidate.partial else rival_hits(scored, current, ["keywords"])
+    for other in candidates if rivals else ():
+        if other is not candidate and other.name in _FREE_RIVALS and not other.partial:
             rivals[other.name] = other.evaluation.tickets["correct"].to_numpy()
-    target = finding.advice.max_error if finding.advice.max_human is None else None
-    found = faults(scored, finding.sweep._outcomes, current, target or 0.05, rivals)
-    return Diagnosis(list(found), finding.heading)
+    target = candidate.advice.max_error if candidate.advice.max_human is None else None
+    found = faults(scored, candidate.sweep._outcomes, current, target or 0.05, rivals)
+    return Diagnosis(list(found), candidate.heading)
 
 
 def _slices(evaluation: Evaluation) -> list[tuple[str, pd.DataFrame]]:

@@ -1,28 +1,24 @@
 """All that the sliders show, worked out beforehand for every threshold of a sweep."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Mapping
 from math import isnan
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from wfkit.display._text import shorten
 from wfkit.evaluation._scored_runs import ScoredRuns
+from wfkit.evaluation.report._reported_sweep import ReportedSweep
 from wfkit.evaluation.runner._coverage import Coverage
 from wfkit.evaluation.runner._outcome import Outcome
 from wfkit.evaluation.runner._ticket_runs import GridLines
-
-if TYPE_CHECKING:
-    from wfkit.evaluation._sweep import Sweep
 
 _MOST_TICKETS = 2000
 _LONGEST_TEXT = 120
 
 
-def explorer_view(sweep: Sweep, name: str, setting: Mapping[str, Any]) -> dict[str, Any]:
+def explorer_view(sweep: ReportedSweep, name: str, setting: Mapping[str, Any]) -> dict[str, Any]:
     """The slider for `name` starts at the grid's point nearest to `setting`, and holds the rest."""
     scored, grid = sweep._scored, sweep._grid
     point, values = sweep._defaults() | grid.nearest(setting), sorted(set(grid.axes[name]))

@@ -8,10 +8,10 @@ from wfkit._plain import to_plain
 from wfkit.display._text import money, shorten
 from wfkit.evaluation._evaluate import Evaluation
 from wfkit.evaluation._result import Result
-from wfkit.evaluation._sweep import Sweep
 from wfkit.evaluation.analysis._compare import Comparison
 from wfkit.evaluation.metrics._rows import grid_rows
 from wfkit.evaluation.recommend._recommendation import Recommendation
+from wfkit.evaluation.report._reported_sweep import ReportedSweep
 
 Limits = Mapping[str, tuple[float | None, float | None]]
 """The floor and the ceiling of each metric that has either."""
@@ -19,6 +19,8 @@ Limits = Mapping[str, tuple[float | None, float | None]]
 
 @dataclass(frozen=True)
 class Measured:
+    """A candidate evaluated at one setting, with the limits that its gates set."""
+
     name: str
     evaluation: Evaluation
     limits: Limits
@@ -30,7 +32,9 @@ class Measured:
 
     @property
     def heading(self) -> str:
-        stamps = ["simulated"] * self.result.simulated + ["partial"] * self.partial
+        stamps = ["simulated"] if self.result.simulated else []
+        if self.partial:
+            stamps.append("partial")
         return f"{self.name} ({', '.join(stamps)})" if stamps else self.name
 
     @property
@@ -50,13 +54,14 @@ class Measured:
 
 @dataclass(frozen=True)
 class CandidateResult(Measured):
-    """With a sweep. The evaluation is at the threshold that the user named."""
+    """A candidate with its sweep and advice. The evaluation is at the named threshold."""
 
-    sweep: Sweep
+    sweep: ReportedSweep
     advice: Recommendation
 
     @property
     def result(self) -> Result:
+        assert isinstance(self.sweep, Result)
         return self.sweep
 
     @property
@@ -97,30 +102,30 @@ class CandidateResult(Measured):
         )
 
 
-def shared_notes(notes: Sequence[str], findings: Sequence[CandidateResult]) -> list[str]:
+def shared_notes(notes: Sequence[str], candidates: Sequence[CandidateResult]) -> list[str]:
     """The notes on the tickets, then their credit and the assumed costs."""
-    scored = next((f for f in findings if f.currency), findings[0]).sweep._scored
+    scored = next((c for c in candidates if c.currency), candidates[0]).sweep._scored
     credit = scored.runner.tickets.attrs.get("credit")
     return [*notes, *([credit] if credit else []), scored.assumptions]
 
 
-def comparison(findings: Sequence[CandidateResult]) -> list[list[str]]:
+def comparison(candidates: Sequence[CandidateResult]) -> list[list[str]]:
     """A row for each candidate, at the named threshold, with what could be certified."""
     rows = grid_rows(
-        [{"model": f.heading} for f in findings], [f.evaluation.metrics for f in findings]
+        [{"model": c.heading} for c in candidates], [c.evaluation.metrics for c in candidates]
     )
-    certified = [f"{f.advice.auto_rate:.1%}" if f.advice.certified else "none" for f in findings]
+    certified = [f"{c.advice.auto_rate:.1%}" if c.advice.certified else "none" for c in candidates]
     return [[*row, cell] for row, cell in zip(rows, ["certified auto", *certified], strict=True)]
 
 
-def paired(findings: Sequence[CandidateResult]) -> Comparison | None:
+def paired(candidates: Sequence[CandidateResult]) -> Comparison | None:
     """Each later candidate against the first."""
-    if len(findings) < 2 or any(finding.partial for finding in findings):
+    if len(candidates) < 2 or any(candidate.partial for candidate in candidates):
         return None
-    names = [finding.heading for finding in findings]
+    names = [candidate.heading for candidate in candidates]
     if len(set(names)) < len(names):
         names = [f"{number}. {name}" for number, name in enumerate(names, 1)]
-    return Comparison({name: f.evaluation for name, f in zip(names, findings, strict=True)})
+    return Comparison({name: c.evaluation for name, c in zip(names, candidates, strict=True)})
 
 
 def as_json(found: Measured) -> dict[str, Any]:

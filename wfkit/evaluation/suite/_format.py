@@ -1,6 +1,5 @@
 """The suite format: a YAML file that names tickets, workflow, candidates and costs."""
 
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -17,12 +16,12 @@ from pydantic import (
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from wfkit._errors import InputError
+from wfkit._errors import InputError, check_format
 from wfkit.models._recording import is_bundled
 from wfkit.models._registry import TRAINED
 from wfkit.tickets._datasets import named_dataset
 
-_Names = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+_OneOrMore = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 _Threshold = Annotated[float, Field(ge=0, lt=2)]  # Just over 1 means never; 60 is a slip.
 _Share = Annotated[float, Field(gt=0, lt=1)]
 
@@ -32,26 +31,34 @@ def _shorthand(key: str) -> BeforeValidator:
 
 
 class _Section(BaseModel):
+    """A mapping in a suite, which refuses keys that it does not know."""
+
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
 class TicketSection(_Section):
+    """Which tickets are read, and how."""
+
     source: str
-    text: _Names | None = None
+    text: _OneOrMore | None = None
     label: str | None = None
     id: str | None = None
     sheet: str | int | None = None
     mask: bool = False
-    only: _Names | None = None
+    only: _OneOrMore | None = None
     limit: Annotated[int, Field(gt=0)] | None = None
 
 
 class RegressionSection(_Section):
+    """A saved result, and the metrics that must not be significantly worse than in it."""
+
     against: str
-    metrics: _Names = ["accuracy", "auto_rate", "auto_error"]
+    metrics: _OneOrMore = ["accuracy", "auto_rate", "auto_error"]
 
 
 class GateSection(_Section):
+    """What a candidate must meet for the suite to pass."""
+
     floors: dict[str, float] = {}
     ceilings: dict[str, float] = {}
     certified: bool = False
@@ -85,11 +92,15 @@ class Candidate(_Section):
 
 
 class CostSection(_Section):
+    """The assumed costs of a review and of a wrong automatic answer."""
+
     human: Annotated[float, Field(ge=0)] = 1.0
     error: Annotated[float, Field(ge=0)] = 5.0
 
 
 class RecommendSection(_Section):
+    """How a threshold is chosen, as in `Sweep.recommend`."""
+
     error: Literal["label", "route"] = "label"
     least_cost: bool = False
     max_human: _Share | None = None
@@ -97,6 +108,8 @@ class RecommendSection(_Section):
 
 
 class Suite(_Section):
+    """The checked settings of a suite. docs/command-line.md describes each."""
+
     format: Literal[1] = 1
     name: str | None = None
     tickets: Annotated[TicketSection, _shorthand("source")]
@@ -107,12 +120,12 @@ class Suite(_Section):
     labels: dict[str, str | None] = {}
     routes: dict[str, str] | None = None
     out_of_scope: str | None = None
-    columns: _Names = []
+    columns: _OneOrMore = []
     candidates: Annotated[list[Annotated[Candidate, _shorthand("model")]], Field(min_length=1)] = [
         Candidate(model="baseline")
     ]
     cheap: Annotated[Candidate, _shorthand("model")] | None = None
-    scorers: dict[str, str] | _Names = {}
+    scorers: dict[str, str] | _OneOrMore = {}
     reviewer: str | None = None
     costs: CostSection = CostSection()
     policy: str | None = None
@@ -151,19 +164,19 @@ def checked_suite(settings: Mapping[str, Any], where: str) -> Suite:
     try:
         return Suite.model_validate(settings)
     except ValidationError as error:
-        faults = "; ".join(_fault(fault) for fault in error.errors()[:3])
+        faults = "; ".join(_fault(fault, "cases" in settings) for fault in error.errors()[:3])
         raise InputError(f"{where}: {faults}.") from None
 
 
-def _fault(fault: Mapping[str, Any]) -> str:
-    place = ".".join(str(part) for part in fault["loc"] if part != "[key]")
+def _fault(fault: Mapping[str, Any], of_cases: bool) -> str:
+    keys = [str(key) for key in fault["loc"] if key != "[key]"]
+    if of_cases and keys[:1] == ["tickets"]:
+        keys[0] = "cases"
     problem = {
         "extra_forbidden": "no such setting",
         "string_type": "must be text, so put it in quotes",
     }.get(fault["type"], fault["msg"].removeprefix("Value error, "))
-    if place == "format":
-        problem = "this wfkit reads format 1; a later one needs a newer wfkit"
-    return f"{place}: {problem}" if place else problem
+    return f"{'.'.join(keys)}: {problem}" if keys else problem
 
 
 def read_suite(path: Path) -> Suite:
@@ -180,11 +193,8 @@ def read_suite(path: Path) -> Suite:
         raise InputError(f"{path.name}{line} is not valid YAML: {cause}.") from None
     if not isinstance(settings, dict):
         raise InputError(f'{path.name} holds no settings. A suite needs at least "tickets: FILE".')
-    key = "cases" if "cases" in settings else "tickets"
-    try:
-        suite = checked_suite({"name": path.stem} | settings, path.name)
-    except InputError as error:
-        raise InputError(re.sub(r"(?<=[:;] )tickets(?=[.:])", key, str(error))) from None
+    check_format(path.name, settings.get("format", 1), 1)
+    suite = checked_suite({"name": path.stem} | settings, path.name)
 
     def beside(source: str) -> str:
         return source if named_dataset(source) else str(path.parent / Path(source).expanduser())

@@ -20,27 +20,31 @@ from wfkit.evaluation.suite._format import GateSection
 
 
 class Gate(NamedTuple):
+    """One condition that a candidate must meet."""
+
     name: str
     judge: Callable[[Measured], tuple[bool, str]]
     """Whether it passed, and what was seen."""
 
 
 class GateResult(NamedTuple):
+    """Whether a candidate passed a gate, and what was seen."""
+
     candidate: str
     gate: str
     passed: bool
     seen: str
 
 
-def verdict_rows(verdicts: Sequence[GateResult]) -> list[list[str]]:
-    rows = [["pass" if v.passed else "FAIL", v.candidate, v.gate, v.seen] for v in verdicts]
+def gate_rows(gate_results: Sequence[GateResult]) -> list[list[str]]:
+    rows = [["pass" if g.passed else "FAIL", g.candidate, g.gate, g.seen] for g in gate_results]
     return [["result", "model", "gate", "seen"], *rows]
 
 
-def verdict_line(verdicts: Sequence[GateResult]) -> str:
-    failed = sum(not verdict.passed for verdict in verdicts)
-    gates = counted(len(verdicts), "gate")
-    return f"{failed} of {gates} failed." if failed else f"{len(verdicts)} of {gates} passed."
+def verdict_line(gate_results: Sequence[GateResult]) -> str:
+    failed = sum(not judged.passed for judged in gate_results)
+    gates = counted(len(gate_results), "gate")
+    return f"{failed} of {gates} failed." if failed else f"{len(gate_results)} of {gates} passed."
 
 
 def limits_of(wanted: GateSection) -> Limits:
@@ -94,22 +98,22 @@ def gates_of(
     return gates
 
 
-def _under(params: Mapping[str, Any], gate: Gate, finding: Measured) -> tuple[bool, str]:
-    shown = finding.evaluation
+def _under(params: Mapping[str, Any], gate: Gate, candidate: Measured) -> tuple[bool, str]:
+    shown = candidate.evaluation
     judged = Evaluation(shown._scored, {**shown.params, **params}, shown._completion)
     if judged._completion.stop:
         raise judged._completion.stop
-    return gate.judge(replace(finding, evaluation=judged))
+    return gate.judge(replace(candidate, evaluation=judged))
 
 
-def _certified(finding: Measured) -> tuple[bool, str]:
-    assert isinstance(finding, CandidateResult)  # A suite of cases is refused this gate.
-    return finding.advice.certified, finding.advice._headline
+def _certified(candidate: Measured) -> tuple[bool, str]:
+    assert isinstance(candidate, CandidateResult)  # A suite of cases is refused this gate.
+    return candidate.advice.certified, candidate.advice._headline
 
 
-def _holds(goal: Goal, finding: Measured) -> tuple[bool, str]:
+def _holds(goal: Goal, candidate: Measured) -> tuple[bool, str]:
     """A setting that was named beforehand takes one exact test."""
-    scored, rows = finding.result._scored, finding.evaluation._rows
+    scored, rows = candidate.result._scored, candidate.evaluation._rows
     metric_table = scored.metric_table()
     errors = metric_table.wrong if goal.error == "label" else metric_table.misrouted
     auto, wrong = (int(flags[rows[scored.distinct]].sum()) for flags in (metric_table.auto, errors))
@@ -120,17 +124,17 @@ def _holds(goal: Goal, finding: Measured) -> tuple[bool, str]:
     return bound <= (goal.max_error or 0), seen
 
 
-def _within(name: str, limit: float, sign: int, finding: Measured) -> tuple[bool, str]:
+def _within(name: str, limit: float, sign: int, candidate: Measured) -> tuple[bool, str]:
     """A figure that is unknown passes no gate."""
-    value = finding.evaluation.metrics.get(name)
+    value = candidate.evaluation.metrics.get(name)
     if value is None:
         return False, "unknown"
-    metric = finding.result._scored.metric_table().definitions[name]
+    metric = candidate.result._scored.metric_table().definitions[name]
     return sign * (value - limit) >= -1e-12, metric.text(value)
 
 
-def _no_worse(name: str, before: Evaluation, finding: Measured) -> tuple[bool, str]:
-    now, scored = finding.evaluation, finding.result._scored
+def _no_worse(name: str, before: Evaluation, candidate: Measured) -> tuple[bool, str]:
+    now, scored = candidate.evaluation, candidate.result._scored
     scoring = scored.scoring
     try:
         # Under today's labels and costs, so that only the workflow and the model can differ.
@@ -152,7 +156,7 @@ def _no_worse(name: str, before: Evaluation, finding: Measured) -> tuple[bool, s
     values = " to ".join(metric.text(row[key]) for key in ("first", "value"))
     if row["difference"] != row["difference"]:
         return row["first"] != row["first"], f"from {values}"
-    floor, ceiling = finding.limits.get(name, (None, None))
+    floor, ceiling = candidate.limits.get(name, (None, None))
     better = metric.better or ("lower" if floor is None and ceiling is not None else "higher")
     worse = row["difference"] > 0 if better == "lower" else row["difference"] < 0
     interval = " to ".join(metric.change_text(row[key]) for key in ("low", "high"))

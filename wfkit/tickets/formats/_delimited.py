@@ -23,7 +23,7 @@ from wfkit._errors import InputError
 from wfkit.tickets._remarks import Remarks
 from wfkit.tickets._usual import header_score
 from wfkit.tickets.formats._layout import HEAD_ROWS, find_header, lay_out
-from wfkit.tickets.formats._rows import Row, Rows, filled_cells
+from wfkit.tickets.formats._rows import FileRow, FileRows, filled_cells
 
 _SEPARATORS = ",;\t|"
 _SAMPLE = 2**18
@@ -77,8 +77,8 @@ def _fit(head: list[list[str]], wanted: Collection[str]) -> tuple[int, int, int]
     return max((header_score(row, wanted) for row in split), default=0), count, width
 
 
-def _by_csv(text: str, source: str, width: int, separator: str, spaced: bool) -> Rows:
-    rows: list[Row] = []
+def _by_csv(text: str, source: str, width: int, separator: str, spaced: bool) -> FileRows:
+    rows: list[FileRow] = []
     try:
         rows += map(tuple, _reader(text, separator, strict=True, skipinitialspace=spaced))
     except csv.Error:
@@ -88,11 +88,11 @@ def _by_csv(text: str, source: str, width: int, separator: str, spaced: bool) ->
             f"{source}, row {len(rows) + 1}, has a quote that is not closed, or text after a "
             'closing quote. Inside a quoted cell, write a quote as "".'
         ) from None
-    return Rows.of(rows, width)
+    return FileRows.of(rows, width)
 
 
-def _by_arrow(utf8: bytes, separator: str, width: int) -> Rows | None:
-    uneven: dict[int, Row] = {}
+def _by_arrow(utf8: bytes, separator: str, width: int) -> FileRows | None:
+    uneven: dict[int, FileRow] = {}
 
     def set_aside(row: Any) -> str:
         uneven[row.number] = tuple(next(_reader(row.text, separator), ()))
@@ -119,9 +119,9 @@ def _by_arrow(utf8: bytes, separator: str, width: int) -> Rows | None:
     numbers = pd.RangeIndex(1, len(table) + len(uneven) + 1).drop(list(uneven))
     cells = table.to_pandas().set_axis(numbers).set_axis(range(width), axis=1)
     if uneven:
-        aside = Rows.of(list(uneven.values()), width).cells.set_axis(list(uneven))
+        aside = FileRows.of(list(uneven.values()), width).cells.set_axis(list(uneven))
         cells = pd.concat([cells, aside]).sort_index()
-    return Rows(cells, uneven)
+    return FileRows(cells, uneven)
 
 
 def _quotes_in_order(utf8: bytes, separator: str) -> bool:
@@ -137,12 +137,12 @@ def _quotes_in_order(utf8: bytes, separator: str) -> bool:
     return len(quotes) % 2 == 0 and bool(np.isin(data[neighbours], allowed).all())
 
 
-def _unquoted(text: str, width: int) -> Rows | None:
+def _unquoted(text: str, width: int) -> FileRows | None:
     """Databases and scripts write TSV in which a quote is just a character, and a line a row.
 
     A line break in a quoted cell would give a line with too few tabs.
     """
     lines = re.split("\r\n|\r|\n", text)
     if all(line.count("\t") == width - 1 or not line for line in lines[1:]):
-        return Rows.of([tuple(line.split("\t")) for line in lines], width)
+        return FileRows.of([tuple(line.split("\t")) for line in lines], width)
     return None

@@ -10,7 +10,7 @@ from wfkit._errors import InputError, counted
 from wfkit.tickets._columns import unique_names
 from wfkit.tickets._remarks import Remarks
 from wfkit.tickets._usual import header_score
-from wfkit.tickets.formats._rows import Row, Rows, filled_cells
+from wfkit.tickets.formats._rows import FileRow, FileRows, filled_cells
 
 HEAD_ROWS = 50
 _FOOT_ROWS = 20
@@ -28,7 +28,7 @@ def find_header(head: Sequence[Sequence[str]], wanted: Collection[str]) -> int:
 
 
 def lay_out(
-    rows: Rows, remarks: Remarks, wanted: Collection[str], separator: str = ""
+    rows: FileRows, remarks: Remarks, wanted: Collection[str], separator: str = ""
 ) -> pd.DataFrame:
     numbers = _not_blank(rows)
     if not len(numbers):
@@ -71,7 +71,7 @@ def _keep(table: pd.DataFrame, numbers: "pd.Index[int]") -> pd.DataFrame:
     return table.loc[numbers]
 
 
-def _not_blank(rows: Rows) -> "pd.Index[int]":
+def _not_blank(rows: FileRows) -> "pd.Index[int]":
     blank = rows.cells.index
     for column in rows.cells:
         if len(blank):
@@ -80,7 +80,7 @@ def _not_blank(rows: Rows) -> "pd.Index[int]":
     return rows.cells.index.drop([n for n in blank if not filled_cells(rows.uneven.get(n, ()))])
 
 
-def _footer(last: Mapping[int, Row], width: int) -> list[int]:
+def _footer(last: Mapping[int, FileRow], width: int) -> list[int]:
     """A footer is loose lines at the end, from a gap or from a report's small print on."""
     numbers, start = list(last), len(last)
     for place in range(len(numbers) - 1, 0 if width > 1 else len(numbers), -1):

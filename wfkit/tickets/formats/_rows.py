@@ -6,23 +6,25 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-Row = tuple[str, ...]
+FileRow = tuple[str, ...]
 
 
-class Rows(NamedTuple):
+class FileRows(NamedTuple):
+    """The cells of a file, before its header is known."""
+
     cells: pd.DataFrame
     """Indexed by row number, with every row cut or padded to one width."""
-    uneven: dict[int, Row]
+    uneven: dict[int, FileRow]
     """The rows that had another width, as they were."""
 
     @classmethod
-    def of(cls, rows: Sequence[Row], width: int) -> Self:
+    def of(cls, rows: Sequence[FileRow], width: int) -> Self:
         uneven = {number: row for number, row in enumerate(rows, 1) if len(row) != width}
         even = [row if len(row) == width else fitted(row, width) for row in rows]
         cells = np.array(even, dtype=object).reshape(len(rows), width)
         return cls(pd.DataFrame(cells, range(1, len(rows) + 1), dtype="str"), uneven)
 
-    def take(self, numbers: Sequence[int]) -> dict[int, Row]:
+    def take(self, numbers: Sequence[int]) -> dict[int, FileRow]:
         if not numbers:
             return {}
         # Sliced first, or Arrow would copy each whole column.
@@ -31,7 +33,7 @@ class Rows(NamedTuple):
         return {n: self.uneven.get(n, row) for n, row in zip(numbers, rows, strict=True)}
 
 
-def fitted(row: Row, width: int) -> Row:
+def fitted(row: FileRow, width: int) -> FileRow:
     return (row + ("",) * width)[:width]
 
 

@@ -16,7 +16,7 @@ from wfkit.tickets._limits import MOST_CELLS, check_size
 from wfkit.tickets._remarks import Remarks
 from wfkit.tickets._usual import header_score
 from wfkit.tickets.formats._layout import HEAD_ROWS, lay_out
-from wfkit.tickets.formats._rows import Row, Rows
+from wfkit.tickets.formats._rows import FileRow, FileRows
 
 _FLAG = "--sheet (sheet= in Python)"
 _LAST_CELL = re.compile(rb'<(?:\w+:)?dimension ref="\w+:([A-Z]{1,3})(\d{1,7})"')
@@ -40,7 +40,7 @@ def read_workbook(
         ) from None
     if sheet is None and len(book.sheet_names) > 1:
         remarks.chose(f"read sheet {listing([name])}. Choose another with {_FLAG}.")
-    return lay_out(Rows.of(rows, max(map(len, rows), default=0)), remarks, wanted)
+    return lay_out(FileRows.of(rows, max(map(len, rows), default=0)), remarks, wanted)
 
 
 def _check_unpacked(content: bytes, source: str) -> None:
@@ -84,7 +84,7 @@ def _found(book: CalamineWorkbook, wanted: Collection[str], source: str) -> str:
     return best[0]
 
 
-def _rows(book: CalamineWorkbook, name: str, most: int | None = None) -> list[Row]:
+def _rows(book: CalamineWorkbook, name: str, most: int | None = None) -> list[FileRow]:
     sheet = book.get_sheet_by_name(name)
     cells = sheet.to_python(skip_empty_area=False, nrows=most)
     # A label that is merged down over several tickets belongs to each.

@@ -9,7 +9,7 @@ LINES = [(BLUE, "-"), (ORANGE, "--"), (GREEN, "-."), (RED, ":"), ("#cc79a7", "-"
 """A colour and a dash for each of several series."""
 
 
-def sheet(height: float, headline: str, caption: str) -> Picture:
+def captioned_figure(height: float, headline: str, caption: str) -> Picture:
     figure = Picture(figsize=(10, height), layout="constrained")
     figure.suptitle(fill(shorten(headline, 190), 98), fontsize=11.5, fontweight="bold")
     figure.supxlabel(fill(shorten(caption, 400), 145), fontsize=8.5, color=GREY)
