@@ -32,7 +32,7 @@ from wfkit.evaluation.runner._evaluation_runner import Completion
 from wfkit.evaluation.runner._outcome import Outcome
 from wfkit.evaluation.runner._ticket_runs import GridLines
 from wfkit.evaluation.storage._outcome_table import Selection
-from wfkit.models.mocks._response_profile import FitData
+from wfkit.models.mocks._fitted import FittedMock
 from wfkit.tickets._load import Source
 
 if TYPE_CHECKING:
@@ -150,14 +150,14 @@ class Evaluation(Result):
             events.append(event._replace(data=data))
         return replace(run, events=tuple(events))
 
-    def _fit_data(self) -> FitData:
+    def _fitted_mock(self, seed: int) -> FittedMock:
         runner = self._scored.runner
         traces = (self._restated(outcome.run).events for outcome in self._outcomes)
         texts = enumerate(runner.tickets["text"])
         replies = (
             (text, reply) for row, text in texts for reply in runner.journal_of(row).replies()
         )
-        return FitData(self.tickets, runner.models, traces, replies)
+        return FittedMock(self.tickets, runner.models, traces, replies, seed)
 
     def calibration(self) -> Calibration:
         """Whether the confidence can be trusted: ECE, AURC and AUROC, with `.plot()`."""

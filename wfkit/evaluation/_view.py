@@ -39,6 +39,7 @@ class EvaluationView(ResultView):
     def __init__(self, evaluation: Evaluation) -> None:
         super().__init__(evaluation)
         self.outcomes, self.identities = evaluation._outcomes, evaluation._scored.identities
+        self.fitted_mock = evaluation._fitted_mock
 
     def flags(self) -> pd.DataFrame:
         """Whether each is `auto`, `wrong`, `misrouted`, and `distinct` from the others."""

@@ -38,7 +38,7 @@ from wfkit.tickets._load import Source, as_tickets
 
 _TRIAL_TICKETS, _TRIAL_BEHAVIOURS = 4, 300
 _LOW, _LIKELY, _HIGH = range(3)
-_Usage = NDArray[np.float64]
+_Totals = NDArray[np.float64]
 """Low, likely and high, each as calls, input tokens, output tokens and cost."""
 
 
@@ -140,24 +140,28 @@ class _DryRun:
         """Tickets that need no request."""
         self.errors: list[str] = []
 
-    def total(self, all_runs: Sequence[TicketRuns]) -> _Usage:
+    def total(self, all_runs: Sequence[TicketRuns]) -> _Totals:
         asked: dict[DryRunBehaviour, set[str]] = {}
         unpaid, usual = [], []
         with progress(len(all_runs), "ticket") as bar:
             for runs in all_runs:
                 if charges := self._run(runs, RIGHT):
                     unpaid.append(runs)
-                    usual.append(_usage(charges, asked.setdefault(RIGHT, set())))
+                    usual.append(_totals(charges, asked.setdefault(RIGHT, set())))
                 bar.update()
         self.free = len(all_runs) - len(unpaid)
         behaviours, total = [REFUSES, GARBLES, *self._extremes(unpaid)], np.zeros((3, 4))
         with progress(len(unpaid), "ticket") as bar:
             for runs, own in zip(unpaid, usual, strict=True):
                 others = [
-                    _usage(self._run(runs, s), asked.setdefault(s, set())) for s in behaviours
+                    _totals(self._run(runs, s), asked.setdefault(s, set())) for s in behaviours
                 ]
-                usages = np.array([own, *others])
-                total += usages[:, _LOW].min(axis=0), own[_LIKELY], usages[:, _HIGH].max(axis=0)
+                all_totals = np.array([own, *others])
+                total += (
+                    all_totals[:, _LOW].min(axis=0),
+                    own[_LIKELY],
+                    all_totals[:, _HIGH].max(axis=0),
+                )
                 bar.update()
         return total
 
@@ -166,7 +170,7 @@ class _DryRun:
         behaviours = [DryRunBehaviour("random", seed) for seed in range(_TRIAL_BEHAVIOURS)]
         found: set[DryRunBehaviour] = set()
         trial = Random(0).sample(all_runs, min(len(all_runs), _TRIAL_TICKETS))
-        totals = sum(np.array([_usage(self._run(c, s), set()) for s in behaviours]) for c in trial)
+        totals = sum(np.array([_totals(self._run(c, s), set()) for s in behaviours]) for c in trial)
         if isinstance(totals, np.ndarray):
             for column in np.nan_to_num(totals).transpose(2, 1, 0):
                 found |= {behaviours[column[_LOW].argmin()], behaviours[column[_HIGH].argmax()]}
@@ -197,9 +201,9 @@ class _DryRun:
         return charges
 
 
-def _usage(charges: Iterable[Charge], asked: set[str]) -> _Usage:
+def _totals(charges: Iterable[Charge], asked: set[str]) -> _Totals:
     """`asked` holds the requests of earlier tickets, which a cache answers the second time."""
-    usage = [[0.0] * 4 for _ in range(3)]
+    totals = [[0.0] * 4 for _ in range(3)]
     for model, request, certain in charges:
         key = digest([model.name, request.messages, request.repeat])
         repeated = key in asked
@@ -211,8 +215,8 @@ def _usage(charges: Iterable[Charge], asked: set[str]) -> _Usage:
                 # At the low end the provider has all of the prompt in its own cache.
                 cost = model._cost_of(size.input, size.output, size.input if end == _LOW else 0)
                 for column, amount in enumerate((1, *size, nan if cost is None else cost * share)):
-                    usage[end][column] += amount
-    return np.array(usage)
+                    totals[end][column] += amount
+    return np.array(totals)
 
 
 def _notes(models: Sequence[Model], dry_run: _DryRun, cost: Range | None) -> list[str]:

@@ -26,8 +26,6 @@ from wfkit.evaluation.storage._loaded import LoadedRunner
 from wfkit.evaluation.storage._outcome_table import OutcomeTable
 from wfkit.evaluation.storage._result_writer import FORMAT, KIND, open_result
 
-_Json = dict[str, Any]
-
 
 def load_result(path: str | os.PathLike[str]) -> Any:
     """The `Evaluation` or `Sweep` that `.save` wrote. It needs no workflow and calls no model."""
@@ -54,9 +52,9 @@ def load_result(path: str | os.PathLike[str]) -> Any:
     raise InputError(f"{file.name} {problem}. Restore the file, or save the result again.")
 
 
-def _header(line: str, name: str) -> _Json:
+def _header(line: str, name: str) -> dict[str, Any]:
     try:
-        header: _Json = from_plain(json.loads(line))
+        header: dict[str, Any] = from_plain(json.loads(line))
         version = header["format"] if header["kind"] == KIND else None
     except (ValueError, KeyError, TypeError):
         version = None
@@ -69,7 +67,7 @@ def _header(line: str, name: str) -> _Json:
 class _ResultReader:
     """Takes a file's tickets one by one, and packs their runs as an evaluation does."""
 
-    def __init__(self, header: _Json) -> None:
+    def __init__(self, header: dict[str, Any]) -> None:
         self._header, self._runs = header, OutcomeTable()
         self._id, self._nodes = header["columns"].index("id"), tuple(header["workflow"]["exits"])
         self._scores: dict[str, list[Score]] = {name: [] for name in header["scorers"]}
@@ -77,7 +75,7 @@ class _ResultReader:
         self._lasts: list[int] = []
         self.cells: list[list[Any]] = []
 
-    def take(self, entry: _Json) -> None:
+    def take(self, entry: dict[str, Any]) -> None:
         self._shared += entry["shared"]
         last = -1
         for stored in entry["runs"]:

@@ -7,18 +7,17 @@ that one's answers, so confusions, confidences and bills keep their ties to each
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from random import Random
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from wfkit._errors import InputError, check_number
+from wfkit._errors import check_number
 from wfkit.models._protocol import LabelChoice, Model, Reply, Request, Traits, verdict
 from wfkit.models._tokens import prompt_text
 from wfkit.models.mocks._mock_llm import MALFORMED, MockLLM
 from wfkit.models.mocks._response_profile import (
-    FitData,
     ProfiledTicket,
     RecordedAnswer,
     ResponseProfile,
@@ -45,19 +44,23 @@ def ranked(examples: Sequence[ProfiledTicket]) -> list[ProfiledTicket]:
 class FittedMock(MockLLM):
     """Answers as the models of an evaluation did."""
 
-    def __init__(self, evaluation: Any, seed: int) -> None:
-        if not hasattr(evaluation, "_fit_data"):
-            kind = type(evaluation).__name__
-            raise InputError(f"fit takes the result of wk.evaluate or sweep.at, not a {kind}.")
+    def __init__(
+        self,
+        tickets: pd.DataFrame,
+        models: Mapping[str, Model],
+        traces: Iterable[Iterable[Any]],
+        replies: Iterable[tuple[str, Reply]],
+        seed: int,
+    ) -> None:
+        """From `Evaluation.tickets`, each row's events, and each reply with its ticket's text."""
         check_number("seed", seed, whole=True, zero=True)
-        data: FitData = evaluation._fit_data()
-        self._profile = profile = ResponseProfile(data.tickets, data.traces)
+        self._profile = profile = ResponseProfile(tickets, traces)
         catch, false_alarm = profile.catch, profile.false_alarm
         super().__init__(None, seed=int(seed), qa_catch=catch, qa_false_alarm=false_alarm)
-        self._imitated, self._price_factor = dict(data.models), 1.0
+        self._imitated, self._price_factor = dict(models), 1.0
         self._imitate(list(self._imitated.values()))
-        self._learn(data.tickets)
-        self._restore_messages(data.replies)
+        self._learn(tickets)
+        self._restore_messages(replies)
 
     def _restore_messages(self, replies: Iterable[tuple[str, Reply]]) -> None:
         """A trace has only a reply's text. Its native tool calls are in the ticket's journal."""

@@ -89,9 +89,11 @@ class MockLLM(Model):
         It has that model's confusions, confidences, tokens, costs and latency, and it can be
         evaluated on any labelled tickets. One that it was fitted to gets the answer it really got.
         """
-        from wfkit.models.mocks._fitted import FittedMock
-
-        return FittedMock(evaluation, seed)
+        if not hasattr(evaluation, "_fitted_mock"):
+            kind = type(evaluation).__name__
+            raise InputError(f"fit takes the result of wk.evaluate or sweep.at, not a {kind}.")
+        mock: MockLLM = evaluation._fitted_mock(seed)
+        return mock
 
     def _learn(self, tickets: pd.DataFrame) -> None:
         from wfkit.tickets._load import as_tickets

@@ -1,28 +1,16 @@
 """How a model answered in an evaluation, read from the traces, for a mock to imitate."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from wfkit.models._protocol import Model, Reply
+from wfkit.models._protocol import Reply
 from wfkit.models._tokens import prompt_text
 from wfkit.models.mocks._mock_llm import VERDICTS
 
 LabelSet = frozenset[str] | None
 """The labels that were offered, or None if text was asked for."""
-
-
-class FitData(NamedTuple):
-    """All that a mock takes from an evaluation, whose `_fit_data()` gives it."""
-
-    tickets: Any
-    """The table `Evaluation.tickets`."""
-    models: Mapping[str, Model]
-    traces: Iterable[Iterable[Any]]
-    """The events of each of the table's rows."""
-    replies: Iterable[tuple[str, Reply]]
-    """Each whole reply, with the text of its ticket."""
 
 
 class RecordedAnswer(NamedTuple):

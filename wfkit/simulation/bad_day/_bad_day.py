@@ -17,7 +17,6 @@ from wfkit.display._text import shorten
 from wfkit.evaluation._evaluate import Evaluation
 from wfkit.evaluation._view import EvaluationView
 from wfkit.evaluation.metrics._intervals import wilson
-from wfkit.models.mocks._fitted import FittedMock
 from wfkit.simulation._simulated import Simulated, records
 from wfkit.simulation._source import caveats, one_setting
 from wfkit.simulation.bad_day._day import Day, Stream, simulate_day
@@ -73,7 +72,7 @@ def bad_day(
             f"policies maps from 1 to {_MOST_POLICIES} names to options, such as "
             '{"patient": {"retries": 8}, "guarded": {"fallback": "keywords"}}.'
         )
-    mock = FittedMock(evaluation, seed)
+    mock = view.fitted_mock(seed)
     events = (event for outcome in view.outcomes for event in outcome.run.events)
     tools = sorted({event.data["tool"] for event in events if event.kind == "tool"})
     check_targets(faults, view.models, tools)

@@ -20,7 +20,7 @@ from wfkit.evaluation.runner._outcome import read_outcome
 from wfkit.simulation.bad_day._faults import FaultScript, FaultyTools
 from wfkit.simulation.bad_day._variant import Variant
 from wfkit.simulation.bad_day._virtual_time import RunClock, VirtualTime
-from wfkit.simulation.queue._arrivals import Floats, Rows
+from wfkit.simulation.queue._arrivals import Floats, Indices
 
 
 class Stream(NamedTuple):
@@ -28,7 +28,7 @@ class Stream(NamedTuple):
 
     arrived: Floats
     """In minutes."""
-    rows: Rows
+    rows: Indices
     seed: int
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from wfkit._errors import InputError, check_number, listing, suggestion
 from wfkit.engine._policy import Policy
 from wfkit.evaluation._evaluate import Evaluation
-from wfkit.evaluation._view import ResultView
+from wfkit.evaluation._view import EvaluationView, ResultView
 from wfkit.models._protocol import Model
 from wfkit.models._registry import model
 from wfkit.models.mocks._fitted import FittedMock
@@ -85,7 +85,7 @@ def _params(given: object) -> dict[str, Any]:
 def _harmless(fallback: Any) -> Model:
     """A fallback that costs nothing and reaches no server."""
     if isinstance(fallback, Evaluation):
-        return FaultyProvider(FittedMock(fallback, 0), (), float("inf"), None)
+        return FaultyProvider(EvaluationView(fallback).fitted_mock(0), (), float("inf"), None)
     if isinstance(fallback, str) and not fallback.startswith("openai:"):
         fallback = model(fallback, cache=False)
     if isinstance(fallback, Model):

@@ -14,7 +14,7 @@ from wfkit.simulation.queue._timestamps import team_times
 from wfkit.tickets._columns import find_column
 
 Floats = NDArray[np.float64]
-Rows = NDArray[np.intp]
+Indices = NDArray[np.intp]
 Rate = float | Iterable[float]
 
 
@@ -40,7 +40,7 @@ class PoissonArrivals:
         """A stretch of time that is typical of all."""
         self.notes: list[str] = []
 
-    def draw(self, begin: float, end: float, rng: Generator) -> tuple[Floats, Rows]:
+    def draw(self, begin: float, end: float, rng: Generator) -> tuple[Floats, Indices]:
         hours = np.arange(floor(begin / 60), ceil(end / 60))
         counts = rng.poisson(self._rates[hours % len(self._rates)])
         times = np.sort(60 * (np.repeat(hours, counts) + rng.random(counts.sum())))
@@ -65,7 +65,7 @@ class TimestampedArrivals:
             "sample, give the true arrivals_per_hour too."
         ]
 
-    def draw(self, begin: float, end: float, rng: Generator) -> tuple[Floats, Rows]:
+    def draw(self, begin: float, end: float, rng: Generator) -> tuple[Floats, Indices]:
         within = slice(*np.searchsorted(self._times, [begin, end]))
         return self._times[within], self._rows[within]
 

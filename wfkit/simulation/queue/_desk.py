@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import simpy
 
-from wfkit.simulation.queue._arrivals import Floats, Rows
+from wfkit.simulation.queue._arrivals import Floats, Indices
 from wfkit.simulation.queue._shifts import Rota
 
 
@@ -16,11 +16,11 @@ class Reviews(NamedTuple):
     """When each review began, and who did it."""
 
     started: Floats
-    reviewer: Rows
+    reviewer: Indices
 
 
 def review(
-    arrived: Floats, rank: Rows, work: Floats, rota: Rota, since: float, wanted: int
+    arrived: Floats, rank: Indices, work: Floats, rota: Rota, since: float, wanted: int
 ) -> Reviews:
     """Serve the lowest rank first, then the oldest, until the first `wanted` tickets have begun.
 
@@ -38,7 +38,7 @@ class _Desk:
     """The waiting tickets, from which each reviewer takes the next."""
 
     def __init__(
-        self, arrived: Floats, rank: Rows, work: Floats, since: float, wanted: int
+        self, arrived: Floats, rank: Indices, work: Floats, since: float, wanted: int
     ) -> None:
         size = len(arrived)
         self.clock = simpy.Environment(since)

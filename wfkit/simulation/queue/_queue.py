@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from wfkit._errors import InputError
 from wfkit.evaluation._evaluate import Evaluation
 from wfkit.evaluation._view import ResultView
-from wfkit.simulation.queue._arrivals import Floats, PoissonArrivals, Rows
+from wfkit.simulation.queue._arrivals import Floats, Indices, PoissonArrivals
 from wfkit.simulation.queue._desk import review
 from wfkit.simulation.queue._settings import QueueSettings
 from wfkit.simulation.queue._shifts import WEEK, Rota
@@ -29,12 +29,12 @@ class TicketTimes(NamedTuple):
     """Each ticket's way through one replication. One that needs no person has no start."""
 
     arrived: Floats
-    row: Rows
+    row: Indices
     work: Floats
     slipped: NDArray[np.bool_]
     """Whether a reviewer would get it wrong."""
     started: Floats
-    reviewer: Rows
+    reviewer: Indices
 
 
 class ReviewQueue:
@@ -162,7 +162,7 @@ class ReviewQueue:
             }
         return figures
 
-    def backlog(self, run: TicketTimes, moments: Floats) -> Rows:
+    def backlog(self, run: TicketTimes, moments: Floats) -> Indices:
         """How many tickets are waiting at each moment."""
         reviewed = self.to_person[run.row]
         came = np.searchsorted(run.arrived[reviewed], moments, "right")

@@ -10,7 +10,7 @@ from numpy.random import Generator
 
 from wfkit._errors import InputError, check_number, listing, suggestion
 from wfkit.evaluation.runner._param_region import is_number
-from wfkit.simulation.queue._arrivals import Floats, PoissonArrivals, Rows, TimestampedArrivals
+from wfkit.simulation.queue._arrivals import Floats, Indices, PoissonArrivals, TimestampedArrivals
 from wfkit.tickets._cells import texts
 from wfkit.tickets._columns import find_column
 from wfkit.tickets._duplicates import normalise
@@ -43,7 +43,7 @@ class ReviewTimes:
         self.means: Floats = np.array([np.mean(times) for times in self._times])[self._kind]
         """For each evaluated ticket."""
 
-    def draw(self, rows: Rows, rng: Generator) -> Floats:
+    def draw(self, rows: Indices, rng: Generator) -> Floats:
         work = np.empty(len(rows))
         for kind, times in enumerate(self._times):
             these = np.flatnonzero(self._kind[rows] == kind)
@@ -83,7 +83,7 @@ class Priorities:
         ordered = sorted(given, key=lambda name: given[name])
         self.names = [str(name) for name in ordered]
         self.targets = np.array([given[name] for name in ordered], dtype=float)
-        self.of_ticket: Rows = np.zeros(len(tickets), dtype=np.intp)
+        self.of_ticket: Indices = np.zeros(len(tickets), dtype=np.intp)
         if column is not None:
             column = find_column(str(column), list(tickets.columns), "The table", "priority=")
             cells = texts(tickets[column]).str.strip()
@@ -91,7 +91,7 @@ class Priorities:
             spelt = {cell: alike.get(normalise(cell), cell) for cell in cells.unique()}
             cells = cells.where(cells.isin(self.names), cells.map(spelt))
             self.of_ticket = _positions(cells, self.names, "target_minutes", "priority")
-        self.ranks: Rows = np.unique(self.targets, return_inverse=True)[1]
+        self.ranks: Indices = np.unique(self.targets, return_inverse=True)[1]
         """Priorities with one target share a rank."""
 
     def __str__(self) -> str:
@@ -101,7 +101,7 @@ class Priorities:
         return ", ".join(f"{target:g} minutes for {name}" for name, target in pairs)
 
 
-def _positions(cells: "pd.Series[str]", names: list[str], setting: str, what: str) -> Rows:
+def _positions(cells: "pd.Series[str]", names: list[str], setting: str, what: str) -> Indices:
     positions = pd.Index([str(name) for name in names]).get_indexer(pd.Index(cells))
     if lacking := sorted(set(cells[positions < 0])):
         spare = [str(name) for name in names if str(name) not in set(cells)]

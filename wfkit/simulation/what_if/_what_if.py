@@ -12,10 +12,9 @@ from wfkit._errors import InputError, listing
 from wfkit.display._quantities import figure_text, interval_text
 from wfkit.display._text import shorten
 from wfkit.evaluation._evaluate import Evaluation
-from wfkit.evaluation._view import EvaluationView, ResultView
+from wfkit.evaluation._view import EvaluationView
 from wfkit.evaluation.metrics._intervals import wilson
 from wfkit.evaluation.recommend._goal import Goal
-from wfkit.models.mocks._fitted import FittedMock
 from wfkit.simulation._simulated import Simulated, records
 from wfkit.simulation._source import caveats, one_setting
 from wfkit.simulation._verdict import BROKEN, HOLDS, verdict
@@ -46,7 +45,7 @@ def what_if(
     a wrong "route" counts. No model is called.
     """
     evaluation = one_setting(evaluation, "what_if")
-    view = ResultView(evaluation)
+    view = EvaluationView(evaluation)
     view.check_live("try a what-if")
     Goal(max_error, delta, error)  # It checks the three.
     if not isinstance(scenarios, Mapping) or not 0 < len(scenarios) <= _MOST_SCENARIOS:
@@ -56,7 +55,7 @@ def what_if(
         )
     if _TODAY in scenarios:
         raise InputError(f'The name "{_TODAY}" is taken by the scenario with no change.')
-    mock, tickets = FittedMock(evaluation, seed), view.finished_tickets()
+    mock, tickets = view.fitted_mock(seed), view.finished_tickets()
     built = {
         str(name): Scenario(str(name), changes, tickets, mock, seed)
         for name, changes in {_TODAY: {}, **scenarios}.items()
