@@ -12,6 +12,7 @@ from wfkit.evaluation._result import Result
 from wfkit.evaluation._scored_runs import ScoredRuns
 from wfkit.evaluation._sweep import Sweep
 from wfkit.evaluation.runner._ticket_runs import TicketRuns, ticket_runs_of
+from wfkit.models._protocol import Identity
 
 
 class ResultView:
@@ -38,8 +39,10 @@ class EvaluationView(ResultView):
 
     def __init__(self, evaluation: Evaluation) -> None:
         super().__init__(evaluation)
-        self.outcomes, self.identities = evaluation._outcomes, evaluation._scored.identities
-        self.fitted_mock = evaluation._fitted_mock
+        self.outcomes, self.fitted_mock = evaluation._outcomes, evaluation._fitted_mock
+
+    def identities(self) -> dict[str, Identity]:
+        return self._result._scored.identities
 
     def flags(self) -> pd.DataFrame:
         """Whether each is `auto`, `wrong`, `misrouted`, and `distinct` from the others."""

@@ -104,8 +104,9 @@ class Drift(Simulated):
         if not policy.certified:
             notes.append("The policy was not certified when it was made.")
         view, texts = EvaluationView(evaluation), evaluation.tickets["text"]
+        models = view.identities()
         for outcome, text in zip(view.outcomes[:_RUNS_COMPARED], texts, strict=False):
-            notes += policy._differences(first_requests(outcome.run.events, text), view.identities)
+            notes += policy._differences(first_requests(outcome.run.events, text), models)
         return list(dict.fromkeys(notes))
 
     def plot(self) -> Figure:
