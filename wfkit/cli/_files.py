@@ -63,14 +63,12 @@ class Files(NamedTuple):
             result._verdicts,
             result._stop,
         )
-        first, unwritten = result._findings[0].result, {}
+        first, unwritten = result._results[0].result, {}
         gates = gate_rows(gate_results) if gate_results else []
         if swept:
             write_report(self.report, plan.title, result.notes, swept, versus, gates)
         else:
-            write_cases_report(
-                self.report, plan.title, result.notes, result._findings, gate_results
-            )
+            write_cases_report(self.report, plan.title, result.notes, result._results, gate_results)
         if stop:
             later = "is written once the run has finished"
             unwritten = dict.fromkeys(["recording", "result", "policy"], later)
@@ -85,7 +83,7 @@ class Files(NamedTuple):
         if self.policy and "policy" not in unwritten:
             swept[0].advice.save(self.policy)
         if self.tickets:
-            tables = [c.evaluation.tickets.assign(model=c.heading) for c in result._findings]
+            tables = [c.evaluation.tickets.assign(model=c.heading) for c in result._results]
             save_tickets(pd.concat(tables), self.tickets)
         if self.junit:
             _write(self.junit, junit_xml(plan.title, gate_results, reason(stop) if stop else None))

@@ -50,7 +50,7 @@ def show_results(plan: SuitePlan, output: Output, cluster: str | None) -> None:
     versus, gate_results = paired(result._swept), result._verdicts
     lines = [
         *map(_wrapped, result.notes),
-        *(_tables(result._swept) if plan.sweeps else _scores(result._findings)),
+        *(_tables(result._swept) if plan.sweeps else _scores(result._results)),
         *map(_wrapped, versus.notes if versus else ()),
     ]
     if gate_results:
@@ -58,7 +58,7 @@ def show_results(plan: SuitePlan, output: Output, cluster: str | None) -> None:
     lines += ["", *output.files.write(result, versus, output.with_prompts)]
     document = {
         "partial": result._stop is not None,
-        "candidates": list(map(_candidate, result._findings)),
+        "candidates": list(map(_candidate, result._results)),
         "gates": [judged._asdict() for judged in gate_results],
         "notes": result.notes,
         "report": str(output.files.report),

@@ -130,7 +130,7 @@ def _result(source: str | None, reading: _FlagValues, *, swept: bool) -> Any:
     plan = plan_suite(suite, folder)
     for note in plan.notes:
         warnings.warn(note, stacklevel=1)
-    name, llm, *_ = plan.entrants[0]
+    name, llm, *_ = plan.candidates[0]
     options = replace(
         plan.options.in_process(), budget=unpaid_budget(by_role(llm).values()), scorers=None
     )

@@ -13,7 +13,6 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from wfkit._errors import InputError, check_number, suggestion
-from wfkit.display._text import metric_rows
 from wfkit.engine._run import Run
 from wfkit.engine._thresholds import threshold_for
 from wfkit.engine._workflow import Workflow
@@ -26,7 +25,8 @@ from wfkit.evaluation.analysis._calibration import Calibration, opinions
 from wfkit.evaluation.analysis._groups import groups_of
 from wfkit.evaluation.cluster._connect import Cluster
 from wfkit.evaluation.metrics._intervals import Interval
-from wfkit.evaluation.metrics._scoring import LABEL_METRICS, Scorer
+from wfkit.evaluation.metrics._rows import metric_rows
+from wfkit.evaluation.metrics._scoring import Scorer
 from wfkit.evaluation.runner._case_script import TicketReviewer
 from wfkit.evaluation.runner._evaluation_runner import Completion
 from wfkit.evaluation.runner._outcome import Outcome
@@ -242,11 +242,14 @@ class Evaluation(Result):
 
     @property
     def _meaningful(self) -> dict[str, Any]:
-        idle = LABEL_METRICS if self._scored.needs_no_labels else ()
-        return {name: value for name, value in self.metrics.items() if name not in idle}
+        if not self._scored.needs_no_labels:
+            return self.metrics
+        definitions = self._scored.metric_table().definitions
+        return {name: v for name, v in self.metrics.items() if not definitions[name].needs_label}
 
     def _summary(self) -> list[list[str]]:
-        return metric_rows(self._meaningful, self.intervals, self._scored.metric_table().rates)
+        definitions = self._scored.metric_table().definitions
+        return metric_rows(self._meaningful, self.intervals, definitions)
 
     def _on(self, scored: ScoredRuns) -> Self:
         return type(self)(scored, self.params, self._completion)

@@ -17,18 +17,18 @@ from wfkit.evaluation.analysis._diagnose import Diagnosis, faults, rival_hits
 from wfkit.evaluation.metrics._scoring import Scorer
 from wfkit.evaluation.runner._evaluation_runner import Completion
 from wfkit.evaluation.runner._outcome import Outcome
-from wfkit.evaluation.runner._worker_pool import Stop
+from wfkit.evaluation.runner._worker_pool import StopCause
 from wfkit.evaluation.storage._outcome_table import Selection
 from wfkit.evaluation.storage._result_writer import save_result
 from wfkit.models._protocol import Model
 from wfkit.models._recording import write_recording
 
 
-def reason(stop: Stop) -> str:
+def reason(stop: StopCause) -> str:
     return "Interrupted." if isinstance(stop, KeyboardInterrupt) else str(stop)
 
 
-def raise_or_warn(stop: Stop | None, partial: object) -> None:
+def raise_or_warn(stop: StopCause | None, partial: object) -> None:
     """A stop that the user chose gives a partial result. Any other is an error that holds it."""
     if isinstance(stop, ModelUnavailable) and not isinstance(stop, LimitReached):
         stop.partial = partial

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any, Self
 import pandas as pd
 
 from wfkit._errors import InputError, listing, suggestion
-from wfkit.display._text import grid_rows
 from wfkit.engine._state import same
 from wfkit.engine._workflow import Workflow
 from wfkit.engine.runtime._environment import Models
@@ -20,6 +19,7 @@ from wfkit.evaluation._options import EvaluationOptions
 from wfkit.evaluation._result import Result, raise_or_warn
 from wfkit.evaluation._scored_runs import ScoredRuns
 from wfkit.evaluation.cluster._connect import Cluster
+from wfkit.evaluation.metrics._rows import grid_rows
 from wfkit.evaluation.metrics._scoring import Scorer
 from wfkit.evaluation.recommend._goal import Goal
 from wfkit.evaluation.recommend._recommend import recommend
@@ -29,7 +29,7 @@ from wfkit.evaluation.runner._evaluation_runner import Completion
 from wfkit.evaluation.runner._grid import THRESHOLDS, Grid
 from wfkit.evaluation.runner._outcome import Outcome
 from wfkit.evaluation.runner._param_region import is_number
-from wfkit.evaluation.runner._worker_pool import Stop
+from wfkit.evaluation.runner._worker_pool import StopCause
 from wfkit.evaluation.storage._loaded import NotSaved
 from wfkit.evaluation.storage._outcome_table import Selection
 from wfkit.tickets._load import Source
@@ -176,8 +176,8 @@ class Sweep(Result):
         goal: Goal,
         parameter: str | None = None,
         fixed: Mapping[str, Any] | None = None,
-        stop: Stop | None = None,
-    ) -> tuple[Recommendation, Stop | None]:
+        stop: StopCause | None = None,
+    ) -> tuple[Recommendation, StopCause | None]:
         fixed, axes = fixed or {}, dict(self._grid.axes)
         self._scored.runner.flow._check_declared(fixed)
         if goal.cascade:
@@ -303,10 +303,10 @@ class Sweep(Result):
         from wfkit.evaluation.report._html import write_report
         from wfkit.evaluation.suite._candidate_result import CandidateResult, shared_notes
 
-        finding = CandidateResult(
+        result = CandidateResult(
             self._title, self._near(), {}, self, self.recommend(max_error, delta)
         )
-        write_report(path, self._scored.runner.flow.name, shared_notes([], [finding]), [finding])
+        write_report(path, self._scored.runner.flow.name, shared_notes([], [result]), [result])
 
     def explore(self) -> Explorer:
         """Sliders for the threshold and the two costs, for a notebook. They call no model."""

@@ -12,7 +12,7 @@ from wfkit.engine._workflow import Workflow
 from wfkit.evaluation.runner._budget import MeterReading
 from wfkit.evaluation.runner._ticket_runner import FinishedTicket, TicketHistory
 from wfkit.evaluation.runner._ticket_runs import CaseSetup
-from wfkit.evaluation.runner._worker_pool import Stop
+from wfkit.evaluation.runner._worker_pool import StopCause
 from wfkit.evaluation.storage._trace_store import SealedPage
 from wfkit.models._clock import CLOCK
 from wfkit.models._protocol import Model, Request
@@ -66,7 +66,7 @@ class ChunkResult(NamedTuple):
     pages: list[SealedPage]
     reading: MeterReading
     """Of the models that are whole."""
-    stop: Stop | None
+    stop: StopCause | None
     suspects: set[int]
     """The tickets that failed with no answer after them."""
     seconds: float

@@ -23,9 +23,6 @@ Scorer = Callable[..., Score]
 With a keyword-only parameter `world`, it also gets the world as the run's tools left it.
 """
 
-METRICS = _definitions.metric_names(out_of_scope=False, fallback=False)
-LABEL_METRICS = [name for name, metric in _definitions.METRICS.items() if metric.needs_label]
-OUT_OF_SCOPE_METRICS = [n for n, m in _definitions.METRICS.items() if m.only_with == "out_of_scope"]
 _TICKET_COLUMNS = (
     *("id", "text", "label", "predicted", "confidence", "correct", "outcome", "route", "handled"),
     *("status", "path", "looped", "error"),

@@ -16,7 +16,7 @@ from wfkit.evaluation.recommend._threshold_tests import Curve, CurveCosts
 from wfkit.evaluation.runner._coverage import Coverage
 from wfkit.evaluation.runner._outcome import Outcome
 from wfkit.evaluation.runner._ticket_runs import GridLines
-from wfkit.evaluation.runner._worker_pool import Stop
+from wfkit.evaluation.runner._worker_pool import StopCause
 from wfkit.models._reply_json import digest
 
 _MOST_PINNED_CANDIDATES = 101
@@ -29,9 +29,9 @@ def recommend(
     bases: Sequence[Mapping[str, Any]],
     name: str,
     goal: Goal,
-    stop: Stop | None,
+    stop: StopCause | None,
     rising: Sequence[float] = (),
-) -> tuple[Recommendation, Stop | None]:
+) -> tuple[Recommendation, StopCause | None]:
     """Test parameter `name` at each of `bases`, the settings of the others, which share `delta`.
 
     `rising` are the values to try, in place of the confidences that were observed.

@@ -15,7 +15,7 @@ from wfkit.evaluation.runner._budget import Meter
 from wfkit.evaluation.runner._outage import OutageWatch
 from wfkit.evaluation.runner._ticket_runner import FinishedTicket, TicketJournal
 from wfkit.evaluation.runner._ticket_runs import GridLines
-from wfkit.evaluation.runner._worker_pool import Stop
+from wfkit.evaluation.runner._worker_pool import StopCause
 from wfkit.evaluation.storage._outcome_table import OutcomeTable, blocks
 
 _Numbers = NDArray[np.intp]
@@ -91,7 +91,7 @@ class CoveragePass:
                 self._note(row, numbers, finished.spans)
                 self.finished += 1
 
-    def end(self, stop: Stop | None) -> tuple[Coverage, _Numbers]:
+    def end(self, stop: StopCause | None) -> tuple[Coverage, _Numbers]:
         """The coverage, and the rows of the tickets in it."""
         with self._lock:
             self._ended = True

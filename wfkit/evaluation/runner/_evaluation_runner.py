@@ -34,7 +34,7 @@ from wfkit.evaluation.runner._ticket_runs import (
     ticket_runs_of,
     visible_columns,
 )
-from wfkit.evaluation.runner._worker_pool import Stop, WorkerPool
+from wfkit.evaluation.runner._worker_pool import StopCause, WorkerPool
 from wfkit.evaluation.storage._outcome_table import OutcomeTable, blocks
 from wfkit.models._prices import one_currency
 from wfkit.models.cache._usage import write_savings
@@ -46,7 +46,7 @@ class Completion(NamedTuple):
     """The rows of the tickets that finished, and what stopped the others."""
 
     rows: Sequence[int]
-    stop: Stop | None
+    stop: StopCause | None
 
 
 def checked_flow(flow: Workflow) -> Workflow:
@@ -146,7 +146,7 @@ class EvaluationRunner:
             range(len(rows)) if len(rows) == len(self._order) else rows.tolist(), stop
         )
 
-    def _run(self, coverage_pass: CoveragePass) -> Stop | None:
+    def _run(self, coverage_pass: CoveragePass) -> StopCause | None:
         pool = WorkerPool(self._workers)
         with (
             connected(self._cluster, needed=not self.outcomes) as client,

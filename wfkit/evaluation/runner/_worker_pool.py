@@ -11,7 +11,7 @@ from wfkit._errors import ModelUnavailable
 from wfkit.models._clock import Clock
 
 _T = TypeVar("_T")
-Stop = ModelUnavailable | KeyboardInterrupt
+StopCause = ModelUnavailable | KeyboardInterrupt
 _AHEAD = 500
 """How many items each thread may get ahead of one that is slow."""
 
@@ -25,14 +25,14 @@ class WorkerPool(Clock):
 
     def __init__(self, workers: int) -> None:
         self.workers, self._halted = workers, Event()
-        self.stop: Stop | None = None
+        self.stop: StopCause | None = None
         """What stopped the work first."""
 
     def sleep(self, seconds: float) -> None:
         if self._halted.wait(seconds) if seconds > 0 else self._halted.is_set():
             raise Halted
 
-    def halt(self, why: Stop) -> None:
+    def halt(self, why: StopCause) -> None:
         self.stop = self.stop or why
         self._halted.set()
 

@@ -10,7 +10,7 @@ from wfkit.engine._workflow import Workflow
 from wfkit.evaluation._options import EvaluationOptions
 from wfkit.evaluation.runner._coverage import CoveragePass
 from wfkit.evaluation.runner._evaluation_runner import EvaluationRunner
-from wfkit.evaluation.runner._worker_pool import Stop
+from wfkit.evaluation.runner._worker_pool import StopCause
 from wfkit.evaluation.storage._outcome_table import OutcomeTable
 from wfkit.models._protocol import Identity, Model, Reply, Request, Traits
 
@@ -100,7 +100,7 @@ class LoadedRunner(EvaluationRunner):
     def check_live(self, wish: str) -> None:
         raise InputError(f"A loaded result cannot {wish}: that takes its workflow and models.")
 
-    def _run(self, coverage_pass: CoveragePass) -> Stop | None:
+    def _run(self, coverage_pass: CoveragePass) -> StopCause | None:
         stop = super()._run(coverage_pass)
         if isinstance(stop, BadSetUp):
             raise NotSaved(str(stop))

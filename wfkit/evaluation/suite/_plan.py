@@ -11,7 +11,8 @@ from wfkit.engine._policy import Policy
 from wfkit.engine._workflow import Workflow
 from wfkit.engine.runtime._environment import Models, by_role
 from wfkit.evaluation._options import EvaluationOptions
-from wfkit.evaluation.metrics._scoring import METRICS, OUT_OF_SCOPE_METRICS, Scorer
+from wfkit.evaluation.metrics._definitions import metric_names
+from wfkit.evaluation.metrics._scoring import Scorer
 from wfkit.evaluation.recommend._goal import Goal
 from wfkit.evaluation.runner._case_script import HIDDEN, cell_of
 from wfkit.evaluation.runner._grid import tidy
@@ -52,7 +53,7 @@ class SuitePlan(NamedTuple):
     notes: list[str]
     flow: Workflow
     tickets: pd.DataFrame
-    entrants: list[PlannedCandidate]
+    candidates: list[PlannedCandidate]
     params: dict[str, Any]
     """The setting at which all metrics are shown."""
     goal: Goal
@@ -123,22 +124,22 @@ def plan_suite(suite: Suite, folder: Path, given: Models = None) -> SuitePlan:
     one_currency(llm for llm, _ in built + cheap)
     scorers = _scorers(suite.scorers, folder)
     reviewer = suite.reviewer and imported("reviewer", suite.reviewer, folder)
-    metrics = [*METRICS, *(OUT_OF_SCOPE_METRICS if outside else ()), "fallback_rate", *scorers]
+    metrics = [*metric_names(out_of_scope=bool(outside)), *scorers]
     goal = Goal(suite.max_error, suite.delta, **dict(suite.recommend), cascade=bool(cheap))
-    pinned, entrants = bool(suite.policy) or suite.threshold is not None, []
+    pinned, candidates = bool(suite.policy) or suite.threshold is not None, []
     for candidate, (llm, _) in zip(suite.candidates, built, strict=False):
         gates = candidate.gates or suite.gates
-        entrant = PlannedCandidate(
+        planned = PlannedCandidate(
             candidate.name or llm.name,
             roles or by_role(llm),
             gates_of(gates, metrics, goal, pinned, flow),
             limits_of(gates),
         )
         for first, _ in cheap:
-            entrant = entrant._replace(
-                name=f"{first.name}, then {entrant.name}", llm={"cheap": first, **entrant.llm}
+            planned = planned._replace(
+                name=f"{first.name}, then {planned.name}", llm={"cheap": first, **planned.llm}
             )
-        entrants.append(entrant)
+        candidates.append(planned)
     counts = {
         "read": loaded.read,
         "used": len(tickets),
@@ -159,7 +160,18 @@ def plan_suite(suite: Suite, folder: Path, given: Models = None) -> SuitePlan:
         reviewer=reviewer or None,
     )
     return SuitePlan(
-        suite, title, counts, labels, notes, flow, tickets, entrants, params, goal, options, sweeps
+        suite,
+        title,
+        counts,
+        labels,
+        notes,
+        flow,
+        tickets,
+        candidates,
+        params,
+        goal,
+        options,
+        sweeps,
     )
 
 

@@ -21,7 +21,7 @@ from wfkit.evaluation.estimate._estimate import Estimate, estimate
 from wfkit.evaluation.recommend._recommendation import OFF
 from wfkit.evaluation.report._case_rows import score_rows
 from wfkit.evaluation.runner._grid import THRESHOLDS, Grid
-from wfkit.evaluation.runner._worker_pool import Stop
+from wfkit.evaluation.runner._worker_pool import StopCause
 from wfkit.evaluation.suite._candidate_result import (
     CandidateResult,
     Measured,
@@ -38,10 +38,10 @@ class SuiteResult(Shown):
     """The result of `run_suite`: `.passed`, `.gates`, and each model's `.evaluations`."""
 
     _plan: SuitePlan
-    _findings: list[Measured]
+    _results: list[Measured]
     _verdicts: list[GateResult]
     """A run that stopped early is not judged."""
-    _stop: Stop | None = None
+    _stop: StopCause | None = None
     """What ended the run early. The results are those made until then."""
 
     @property
@@ -57,28 +57,28 @@ class SuiteResult(Shown):
     @property
     def evaluations(self) -> dict[str, Evaluation]:
         """By the model's name."""
-        return {found.name: found.evaluation for found in self._findings}
+        return {found.name: found.evaluation for found in self._results}
 
     @property
     def notes(self) -> list[str]:
         """What to know about the tickets and the assumed costs. Evaluations have their own."""
         notes = list(self._plan.notes)
         if self._stop:
-            missing = [later.name for later in self._plan.entrants[len(self._findings) :]]
+            missing = [later.name for later in self._plan.candidates[len(self._results) :]]
             lost = f" There are no figures for {listing(missing)}." if missing else ""
             notes.insert(0, f"Stopped early. {reason(self._stop)}{lost}")
         return shared_notes(notes, self._swept) if self._swept else notes
 
     @property
     def _swept(self) -> list[CandidateResult]:
-        return [found for found in self._findings if isinstance(found, CandidateResult)]
+        return [found for found in self._results if isinstance(found, CandidateResult)]
 
     @property
     def _title(self) -> str:
         return self._plan.title
 
     def _summary(self) -> list[list[str]]:
-        return comparison(self._swept) if self._swept else score_rows(self._findings)
+        return comparison(self._swept) if self._swept else score_rows(self._results)
 
     def _footnotes(self) -> list[str]:
         failed = [
@@ -109,49 +109,51 @@ def estimate_suite(plan: SuitePlan) -> list[tuple[str, Estimate]]:
         grid["cheap_threshold"] = [*FIRST_STAGES, OFF]
     swept = grid if plan.sweeps else None
     estimated = partial(estimate, params=plan.params, grid=swept, columns=plan.options.columns)
-    return [(e.name, estimated(plan.flow, plan.tickets, e.llm)) for e in plan.entrants]
+    return [(e.name, estimated(plan.flow, plan.tickets, e.llm)) for e in plan.candidates]
 
 
 def run_plan(plan: SuitePlan, cluster: Cluster = None) -> SuiteResult:
     """A stop is raised if a rerun will not mend it, or if there is nothing to show."""
-    findings: list[Measured] = []
-    stop: Stop | None = None
-    for entrant in plan.entrants:
-        spent = sum(f.result.spent or 0 for f in findings if not f.result.simulated)
+    results: list[Measured] = []
+    stop: StopCause | None = None
+    for candidate in plan.candidates:
+        spent = sum(f.result.spent or 0 for f in results if not f.result.simulated)
         budget = plan.suite.budget and max(plan.suite.budget - spent, 0)
         options = replace(plan.options, budget=budget, cluster=cluster)
         try:
-            finding, stop = _run_candidate(plan, entrant, options)
-            findings.append(finding)
+            result, stop = _run_candidate(plan, candidate, options)
+            results.append(result)
         except (ModelUnavailable, KeyboardInterrupt) as at_once:
             stop = at_once
-        if stop and not (findings and (isinstance(stop, KeyboardInterrupt) or stop._resumable)):
+        if stop and not (results and (isinstance(stop, KeyboardInterrupt) or stop._resumable)):
             raise stop
         if stop:
-            return SuiteResult(plan, findings, [], stop)
+            return SuiteResult(plan, results, [], stop)
     verdicts = [
-        GateResult(finding.heading, gate.name, *gate.judge(finding))
-        for entrant, finding in zip(plan.entrants, findings, strict=True)
-        for gate in entrant.gates
+        GateResult(result.heading, gate.name, *gate.judge(result))
+        for candidate, result in zip(plan.candidates, results, strict=True)
+        for gate in candidate.gates
     ]
-    return SuiteResult(plan, findings, verdicts)
+    return SuiteResult(plan, results, verdicts)
 
 
 def _run_candidate(
-    plan: SuitePlan, entrant: PlannedCandidate, options: EvaluationOptions
-) -> tuple[Measured, Stop | None]:
+    plan: SuitePlan, candidate: PlannedCandidate, options: EvaluationOptions
+) -> tuple[Measured, StopCause | None]:
     suite = plan.suite
-    scored = ScoredRuns.of(plan.flow, plan.tickets, entrant.llm, options)
+    scored = ScoredRuns.of(plan.flow, plan.tickets, candidate.llm, options)
     if not plan.sweeps:
         evaluation = Evaluation(scored, plan.flow._with_defaults(plan.params))
         metrics, stop = evaluation.metrics, evaluation._completion.stop
         # A model so poor that no case completes is for the gates to judge.
-        if metrics["failure_rate"] == 1 and not (stop or (entrant.gates and metrics["llm_calls"])):
+        if metrics["failure_rate"] == 1 and not (
+            stop or (candidate.gates and metrics["llm_calls"])
+        ):
             raise InputError(f"No case completed. {evaluation._outcomes[0].error}")
-        return Measured(entrant.name, evaluation, entrant.limits), stop
+        return Measured(candidate.name, evaluation, candidate.limits), stop
     swept = Sweep(scored, Grid({"threshold": suite.thresholds or THRESHOLDS}), plan.params)
     evaluation = swept._near(threshold=plan.params["threshold"])
     if not swept.partial and (swept.table["failure_rate"] == 1).all():
         raise InputError(f"No ticket completed. {evaluation._outcomes[0].error}")
     advice, stop = swept._advice(plan.goal, stop=evaluation._completion.stop)
-    return CandidateResult(entrant.name, evaluation, entrant.limits, swept, advice), stop
+    return CandidateResult(candidate.name, evaluation, candidate.limits, swept, advice), stop
