@@ -89,7 +89,7 @@ def eval_command(
     cluster: Annotated[
         str | None, flag("ADDRESS", "A Dask scheduler, whose workers run the tickets.")
     ] = None,
-    cache: flags.Cache = None,
+    cache: flags.CacheDir = None,
     out: Annotated[Path, flag("DIR", "Where report.html goes. Default: wfkit-out.")] = Path(
         "wfkit-out"
     ),

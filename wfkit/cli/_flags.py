@@ -26,7 +26,7 @@ ModelOptions = Annotated[
     flag("KEY=VALUE", "A model option, such as confidence=logprobs or timeout=60."),
 ]
 Train = Annotated[str | None, flag("FILE", "Examples for baseline and embed:NAME.")]
-Cache = Annotated[str | None, flag("DIR", "The folder for cached replies.")]
+CacheDir = Annotated[str | None, flag("DIR", "The folder for cached replies.")]
 AsJson = Annotated[bool, Option("--json", help="Print only JSON.")]
 
 

@@ -28,7 +28,7 @@ def simulate_command(
     workflow: flags.Flow = None,
     model: Annotated[str | None, flag("SPEC", "A paid model answers from its cache only.")] = None,
     base_url: Annotated[str | None, flag("URL", "The server that its replies came from.")] = None,
-    cache: flags.Cache = None,
+    cache: flags.CacheDir = None,
     train: flags.Train = None,
     out_of_scope: flags.OutOfScope = None,
     threshold: Annotated[float | None, flag("T", "Simulate this one, and draw no map.")] = None,
