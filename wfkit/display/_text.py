@@ -1,4 +1,4 @@
-"""Metrics as rows of text, for the terminal and for HTML tables."""
+"""Figures and tables as text."""
 
 import unicodedata
 from collections.abc import Sequence

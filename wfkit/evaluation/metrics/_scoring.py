@@ -11,7 +11,7 @@ import numpy as np
 from wfkit._errors import InputError, listing
 from wfkit.engine._run import Run
 from wfkit.engine.tools._tool import supplied_to
-from wfkit.evaluation.metrics import _definitions
+from wfkit.evaluation.metrics._definitions import METRICS
 from wfkit.evaluation.runner._outcome import Outcome
 from wfkit.evaluation.runner._param_region import is_number
 from wfkit.models._prices import token_price
@@ -49,9 +49,7 @@ class Scoring:
             isinstance(name, str) and callable(scorer) for name, scorer in self.scorers.items()
         ):
             raise InputError('scorers maps names to functions, like {"short": fn(ticket, run)}.')
-        if taken := [
-            name for name in self.scorers if name in (*_definitions.METRICS, *_TICKET_COLUMNS)
-        ]:
+        if taken := [name for name in self.scorers if name in (*METRICS, *_TICKET_COLUMNS)]:
             raise InputError(f"A metric or column is called {listing(taken)}. Rename the scorer.")
         for price in self.prices.values():
             token_price(price)
