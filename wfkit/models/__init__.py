@@ -1,1 +1,1 @@
-"""The model protocol, its providers and mocks, and the wrappers that stack on them."""
+"""The model protocol, its providers and mocks, and the wrappers around them."""

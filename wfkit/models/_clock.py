@@ -7,6 +7,8 @@ from datetime import UTC, date, datetime
 
 
 class Clock:
+    """Real time. Evaluations and simulations subclass it, to stop a wait or to skip it."""
+
     calls: Counter[tuple[str, str, date]] | None = None
     """On a virtual clock, where a daily cap counts by model, node and day, in place of the disk."""
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import lru_cache, partial
 from math import inf
 
 from wfkit._errors import InputError
-from wfkit.models._protocol import Model, Reply, Request, Wrapper, amended
+from wfkit.models._protocol import BaseWrapper, Model, Reply, Request
 
 Price = Callable[[int, int, int], float]
 """From input, output and cached input tokens to money."""
@@ -16,6 +16,8 @@ Price = Callable[[int, int, int], float]
 
 @dataclass(frozen=True)
 class _PerMillion:
+    """A `Price` from the rates per million tokens."""
+
     input: float
     output: float
     cached: float
@@ -61,7 +63,7 @@ def _listed(
     return float(found.total_price)
 
 
-class Priced(Wrapper):
+class Priced(BaseWrapper):
     """Puts a cost on each reply. It sits outside the cache, so a new price needs no new call."""
 
     def __init__(self, inner: Model, price: Price, currency: str | None) -> None:
@@ -77,9 +79,9 @@ class Priced(Wrapper):
     def complete(self, request: Request) -> Reply:
         reply = self.inner.complete(request)
         if reply.input_tokens is None or reply.output_tokens is None:
-            return amended(reply, cost=None)
+            return replace(reply, cost=None)
         cost = self._cost_of(reply.input_tokens, reply.output_tokens, reply.cached_tokens)
-        return amended(reply, cost=cost)
+        return replace(reply, cost=cost)
 
     def _cost_of(self, input_tokens: int, output_tokens: int, cached_tokens: int) -> float:
         return self._price(input_tokens, output_tokens, min(cached_tokens, input_tokens))

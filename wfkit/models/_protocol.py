@@ -6,13 +6,13 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from copy import copy, deepcopy
-from dataclasses import dataclass, field, fields, replace
-from operator import attrgetter
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
+from uuid import uuid4
 
 from wfkit._errors import BadSetUp, ModelError
 from wfkit.models._clock import CLOCK, Clock
-from wfkit.models._frozen import quickly
+from wfkit.models._digest import digest
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,6 +28,8 @@ class LabelChoice(NamedTuple):
 
 
 class Prediction(NamedTuple):
+    """A classifier's answer to a `LabelChoice`."""
+
     label: str | None
     """None to abstain."""
     confidence: float | None
@@ -107,21 +109,6 @@ class Reply:
         return deepcopy(dict(self._message or {"role": "assistant", "content": self.text}))
 
 
-new_request, new_reply = quickly(Request), quickly(Reply)
-_PLACES = {field.name: place for place, field in enumerate(fields(Reply))}
-reply_values = attrgetter(*_PLACES)
-
-
-def amended(reply: Reply, **changes: Any) -> Reply:
-    """`dataclasses.replace`, for the wrappers that every call passes."""
-    if type(reply) is not Reply:
-        return replace(reply, **changes)
-    values = [*reply_values(reply)]
-    for name, value in changes.items():
-        values[_PLACES[name]] = value
-    return new_reply(*values)
-
-
 class Traits(NamedTuple):
     """What is known of a model before it is asked."""
 
@@ -150,6 +137,7 @@ class Model(ABC):
     """Subclass this and write `complete` to bring your own model."""
 
     name: str = "model"
+    """Shown in results. Models of one name share cached replies."""
     simulated: bool = False
     """Whether results must be stamped as simulated."""
     can_write: bool = True
@@ -172,9 +160,11 @@ class Model(ABC):
         """All that shapes the reply to this request, as JSON values, for the cache."""
         return [self.name, *request._key]
 
-    def _identity(self) -> Identity:
-        from wfkit.models._reply_json import digest
+    def _cache_scope(self) -> str | None:
+        """None if its name tells it from other models, and else a text that keeps them apart."""
+        return uuid4().hex if self.name == Model.name else None
 
+    def _identity(self) -> Identity:
         probe = Request([{"role": "user", "content": ""}], {}, _choice=LabelChoice("", {}))
         return Identity(self.name, digest(self._fingerprint(probe))[:12])
 
@@ -193,8 +183,8 @@ class Model(ABC):
         return f"<model {self.name}>"
 
 
-class Wrapper(Model):
-    """A model that adds one behaviour to another."""
+class BaseWrapper(Model):
+    """The base of wfkit's own wrappers, which pass on every hook that they do not change."""
 
     def __init__(self, inner: Model) -> None:
         self._wrap(inner)
@@ -206,9 +196,16 @@ class Wrapper(Model):
         self._notes, self._traits = inner._notes, inner._traits
 
     def _for_tickets(self, tickets: pd.DataFrame) -> Model:
+        return self._around(self.inner._for_tickets(tickets))
+
+    def _around(self, inner: Model) -> Model:
+        """The same wrapper around another model."""
         twin = copy(self)
-        twin._wrap(self.inner._for_tickets(tickets))
+        twin._wrap(inner)
         return twin
+
+    def _cache_scope(self) -> str | None:
+        return self.inner._cache_scope()
 
     def _fingerprint(self, request: Request) -> object:
         return self.inner._fingerprint(request)
@@ -226,14 +223,17 @@ class Wrapper(Model):
         return self.inner._writes_as(role)
 
 
-class Classifier(Model):
-    """A free, local model that picks a label and can do nothing else."""
+Wrapper = BaseWrapper
+
+
+class BaseClassifier(Model):
+    """The base of the free, local models that choose a label and can do nothing else."""
 
     can_write = False
     _traits = Traits(free=True)
 
     @abstractmethod
-    def _pick(self, choice: LabelChoice, ticket: TicketRef) -> Prediction: ...
+    def _predict(self, choice: LabelChoice, ticket: TicketRef) -> Prediction: ...
 
     def complete(self, request: Request) -> Reply:
         if request._choice is None:
@@ -241,12 +241,11 @@ class Classifier(Model):
                 f"{self.name} can only classify, but the workflow asked it to write. Guard that "
                 "step with ctx.can_write(), or give the step another model by role."
             )
-        label, confidence, reason, shortened = self._pick(request._choice, request._ticket)
+        label, confidence, reason, shortened = self._predict(request._choice, request._ticket)
         if label is None:
             return Reply(reason, "refusal", cost=0.0, _sent=0)
-        return new_reply(
-            verdict(label, confidence, reason), cost=0.0, _sent=0, _note=SHORTENED * shortened
-        )
+        note = SHORTENED if shortened else ""
+        return Reply(verdict(label, confidence, reason), cost=0.0, _sent=0, _note=note)
 
     def _free_reply(self, request: Request) -> Reply | None:
         return self.complete(request)

@@ -10,17 +10,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from wfkit._errors import BadSetUp, InputError, ModelError
+from wfkit._errors import BadSetUp, InputError, ModelError, check_format
 from wfkit._places import BUNDLED_RECORDINGS, writable
+from wfkit.models._digest import digest
 from wfkit.models._prices import one_currency
 from wfkit.models._protocol import Identity, Model, Reply, Request, Traits
-from wfkit.models._reply_json import digest, reply_fields, stored_reply
+from wfkit.models._reply_json import reply_fields, stored_reply
 
 _FORMAT = 1
 _KIND = "wfkit recording"
 
 
 class RecordedCall(NamedTuple):
+    """One request of a run, with its reply or its error."""
+
     role: str
     request: Request
     result: Reply | Exception
@@ -109,15 +112,18 @@ class Recorded(Model):
                 names = ", ".join(dict.fromkeys(m["model"] for m in header["roles"].values()))
                 self._notes = (f"The replies were recorded from {names}.", *header["notes"])
                 self.simulated, self.can_write = header["simulated"], any(self._roles.values())
-                self._traits = Traits(True, header["currency"], None, header["falls_back"])
-                self._traits = self._traits._replace(votes=int(header.get("votes", 1)))
+                self._traits = Traits(
+                    free=True,
+                    currency=header["currency"],
+                    falls_back=header["falls_back"],
+                    votes=int(header.get("votes", 1)),
+                )
                 self._recorded_from = names
-                return
         except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
             version = None
         if version is None:
             raise InputError(f"{self._file} is no recording. Make one with --record FILE.")
-        raise InputError(f"{self._file} has format {version!r:.20}, which needs a newer wfkit.")
+        check_format(self._file, version, _FORMAT)
 
     def _read_entry(self, entry: Mapping[str, Any]) -> None:
         place = entry["role"], entry["key"], entry.get("ticket")

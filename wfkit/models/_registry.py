@@ -4,34 +4,64 @@ from __future__ import annotations
 
 import inspect
 import os
-import warnings
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from wfkit._errors import InputError, suggestion
+from wfkit._errors import InputError, WfkitError, suggestion
 from wfkit._places import cache_folder
-from wfkit.models._prices import listed_price
+from wfkit.models._imports import module_in
 from wfkit.models._protocol import Model
 from wfkit.models.wrappers._stack import OPTIONS, REMOTE_OPTIONS, WrapperOptions
 
 if TYPE_CHECKING:
     from wfkit.tickets._load import Source
 
-_SPECS = (
-    "openai:NAME",
-    "baseline",
-    "keywords",
-    "mock",
-    "mock-agent",
-    "hf:NAME",
-    "embed:NAME",
-    "replay:FILE",
-)
-TRAINED = ("baseline", "embed")
-"""The kinds of model that take `train`."""
 _Cache = str | os.PathLike[str] | bool | None
+
+
+class ModelKind(NamedTuple):
+    """What `wk.model` knows of the specs that begin with one word."""
+
+    builder: str
+    """The import path of a class or function. It is imported only when a spec asks for it."""
+    argument: str = ""
+    """What follows the colon, such as "NAME". It is the builder's first argument."""
+    cache: Literal["by default", "on request", "never"] = "never"
+    takes: tuple[str, ...] = ()
+    """Which of `train`, `price`, `base_url` and `api_key` the builder gets."""
+    on_server: bool = False
+    """If so, the builder also gets the `WrapperOptions` and the cache folder, and applies them."""
+
+
+_KINDS = {
+    "openai": ModelKind(
+        "wfkit.models.openai._build:openai_model",
+        argument="NAME",
+        cache="by default",
+        takes=("base_url", "api_key"),
+        on_server=True,
+    ),
+    "baseline": ModelKind("wfkit.models.classifiers._baseline:Baseline", takes=("train",)),
+    "keywords": ModelKind("wfkit.models.classifiers._keywords:Keywords"),
+    "mock": ModelKind("wfkit.models.mocks._mock_llm:MockLLM", cache="on request", takes=("price",)),
+    "mock-agent": ModelKind(
+        "wfkit.models.mocks._mock_agent:MockAgent", cache="on request", takes=("price",)
+    ),
+    "hf": ModelKind("wfkit.models.classifiers._hf:LabelScorer", "NAME", cache="by default"),
+    "embed": ModelKind("wfkit.models.classifiers._embed:Embedder", "NAME", takes=("train",)),
+    "replay": ModelKind("wfkit.models._recording:Recorded", "FILE"),
+}
+_USERS_OWN = ModelKind("", cache="on request", takes=("train", "base_url", "api_key"))
+TRAINED = tuple(word for word, kind in _KINDS.items() if "train" in kind.takes)
+"""The built-in kinds that take `train`."""
+
+
+def kind_of(spec: str) -> ModelKind:
+    """A built-in kind wins over a module of its name."""
+    return _KINDS.get(spec.partition(":")[0], _USERS_OWN)
 
 
 def model(
@@ -40,124 +70,111 @@ def model(
     api_key: str | None = None,
     cache: _Cache = None,
     train: Source | None = None,
+    *,
+    import_from: str | os.PathLike[str] = ".",
     **options: Any,
 ) -> Model:
     """Build a model, with its cache, retries and limits in place.
 
     `spec` is "openai:NAME", "hf:NAME", "embed:NAME", "replay:FILE", "baseline", "keywords", "mock",
-    "mock-agent" or a model of your own. `cache` is a folder, or False; by default "openai:" and
-    "hf:" use the user's cache folder. `train` holds the examples for "baseline" and "embed:". Any
-    model takes `fallback`, `requests_per_minute`, `tokens_per_minute`, `daily_cap`, `price`,
-    `currency`, `votes` and `actions`. docs/models.md lists every option.
+    "mock-agent", or a model of your own: the object, or "MODULE:NAME", which is also looked for in
+    the folder `import_from`. `cache` is a folder, or False; by default "openai:" and "hf:" use the
+    user's cache folder. `train` holds the examples for "baseline" and "embed:". Any model takes
+    `fallback`, `requests_per_minute`, `tokens_per_minute`, `daily_cap`, `price`, `currency`,
+    `votes` and `actions`. docs/models.md lists every option.
     """
     shared = {name: options.pop(name) for name in OPTIONS if name in options}
+    server = {"base_url": base_url, "api_key": api_key}
     if shared.get("fallback") is not None:
-        server = {"base_url": base_url, "api_key": api_key}
-        if "api_key_env" in options:
-            server["api_key_env"] = options["api_key_env"]
-        shared["fallback"] = _fallback(shared["fallback"], cache, server)
-    stack = WrapperOptions(**shared)
-    kind, _, name = str(spec).partition(":")
-    remote = not spec._traits.retries if isinstance(spec, Model) else kind == "openai"
+        key_env = {"api_key_env": options["api_key_env"]} if "api_key_env" in options else {}
+        common = {"cache": cache, "import_from": import_from}
+        shared["fallback"] = _fallback(shared["fallback"], common, server | key_env)
+    wrappers = WrapperOptions(**shared)
+    if isinstance(spec, Model):
+        kind, built = _USERS_OWN, _built(spec.name, lambda: spec, options)
+    else:
+        kind = kind_of(str(spec))
+        build = _builder(str(spec), kind, Path(import_from))
+        given = server | {"train": train, "price": wrappers.price}
+        options |= {name: given[name] for name in kind.takes if given[name] is not None}
+        if cache is None or kind.cache == "never":
+            cache = kind.cache == "by default"
+        if kind.on_server:
+            return build(wrappers, _folder(cache), **options)
+        built = _built(spec, build, options)
+    # A user's model may well call a server, so it gets retries unless it has them already.
+    remote = kind is _USERS_OWN and not built._traits.retries
     for option in () if remote else shared.keys() & REMOTE_OPTIONS:
         raise InputError(f"{option} is set where a model on a server is built, and not on {spec}.")
-    if isinstance(spec, Model):
-        return stack.around(_built(spec.name, lambda: spec, options), _folder(cache), remote=remote)
-    if kind == "openai" and name:
-        folder = _folder(True if cache is None else cache)
-        return _openai(name, stack, folder, base_url=base_url, api_key=api_key, **options)
-    if kind in TRAINED:
-        options["train"] = train
-    if spec in ("mock", "mock-agent") and stack.price is not None:
-        options["price"] = stack.price
-    local = _built(spec, _builder(spec), options)
-    # The others answer faster than a cache could.
-    folder = _folder(
-        {"mock": cache, "mock-agent": cache, "hf": True if cache is None else cache}.get(kind)
-    )
-    return stack.around(local, folder, remote=False)
+    return wrappers.around(built, _folder(cache), remote=remote)
 
 
-def _builder(spec: str) -> Callable[..., Model]:
-    match str(spec).partition(":"):
-        case "mock", "", "":
-            from wfkit.models.mocks._mock_llm import MockLLM
-
-            return MockLLM
-        case "mock-agent", "", "":
-            from wfkit.models.mocks._mock_agent import MockAgent
-
-            return MockAgent
-        case "keywords", "", "":
-            from wfkit.models.classifiers._keywords import Keywords
-
-            return Keywords
-        case "baseline", "", "":
-            from wfkit.models.classifiers._baseline import Baseline
-
-            return Baseline
-        case "hf", _, name if name:
-            from wfkit.models.classifiers._hf import LabelScorer
-
-            return partial(LabelScorer, name)
-        case "embed", _, name if name:
-            from wfkit.models.classifiers._embed import Embedder
-
-            return partial(Embedder, name)
-        case "replay", _, file if file:
-            from wfkit.models._recording import Recorded
-
-            return partial(Recorded, file)
-    hint = "" if ":" in str(spec) else f' For a model on a server, write "openai:{spec}".'
-    raise InputError(f'There is no model "{spec}". {suggestion(spec, _SPECS)}{hint}')
+def _builder(spec: str, kind: ModelKind, folder: Path) -> Callable[..., Model]:
+    _, colon, argument = spec.partition(":")
+    if kind is _USERS_OWN:
+        if argument:
+            return _imported(spec, folder)
+    elif kind.argument and argument:
+        return partial(resolve_name(kind.builder), argument)
+    elif not (kind.argument or colon):
+        return partial(resolve_name(kind.builder))
+    advice = "" if colon else f' For a model on a server, write "openai:{spec}".'
+    raise _no_model(spec, advice)
 
 
-def _built(spec: str, build: Callable[..., Model], options: dict[str, Any]) -> Model:
+def _no_model(spec: str, advice: str) -> InputError:
+    specs = (f"{word}:{kind.argument}".rstrip(":") for word, kind in _KINDS.items())
+    return InputError(f'There is no model "{spec}". {suggestion(spec, specs)}{advice}')
+
+
+def _imported(spec: str, folder: Path) -> Callable[..., Any]:
+    """What builds the model at `MODULE:NAME`, which is an instance, a class or a function."""
+    module_name, _, name = spec.rpartition(":")
+    try:
+        module = module_in(folder, module_name)
+    except WfkitError:
+        raise
+    except Exception as error:
+        problem = f"{type(error).__name__}: {error}"
+        if isinstance(error, ModuleNotFoundError) and str(error.name) in module_name:
+            raise _no_model(
+                spec, f" Nor is there a module {module_name} in {folder.absolute()}."
+            ) from None
+        raise InputError(f'Cannot load the model "{spec}": {problem}') from error
+    found = getattr(module, name, None)
+    if isinstance(found, Model):
+        return lambda: found
+    if not callable(found):
+        names = [
+            key for key, item in vars(module).items() if isinstance(item, Model) or callable(item)
+        ]
+        raise InputError(f'{module_name} has no model "{name}". {suggestion(name, names)}')
+    return partial(found)
+
+
+def _built(spec: str, build: Callable[..., object], options: dict[str, Any]) -> Model:
     known = inspect.signature(build).parameters
-    for name in options.keys() - known.keys():
-        raise InputError(f'{spec} has no option "{name}". {suggestion(name, [*known, *OPTIONS])}')
-    return build(**options)
+    if all(parameter.kind is not parameter.VAR_KEYWORD for parameter in known.values()):
+        for name in options.keys() - known.keys():
+            hint = suggestion(name, [*known, *OPTIONS])
+            raise InputError(f'{spec} has no option "{name}". {hint}')
+    try:
+        built = build(**options)
+    except TypeError as error:
+        raise InputError(f"Cannot build {spec}: {error}. Check its options.") from error
+    if not isinstance(built, Model):
+        raise InputError(f"{spec} returned {built!r:.60}, which is no wk.Model.")
+    return built
 
 
-def _openai(
-    name: str, stack: WrapperOptions, cache: Path | None, /, *, batch: bool = False, **options: Any
-) -> Model:
-    from wfkit.models.cache._pending import pending_batches
-    from wfkit.models.openai._model import OpenAIModel
-
-    provider = OpenAIModel(name, OPTIONS, **options)
-    batched = None
-    if not isinstance(batch, bool):
-        raise InputError(f"batch is true or false, not {batch!r:.20}.")
-    if batch:
-        from wfkit.models.cache._replies import ReplyCache
-        from wfkit.models.openai._batched import Batchable
-
-        if cache is None:
-            raise InputError("A batch's replies arrive in the cache, so batch needs one.")
-        if stack.daily_cap is not None:
-            raise InputError("A batch would pass daily_cap by. Leave one out, or give a budget.")
-        batched = partial(
-            Batchable, provider=provider, replies=ReplyCache(cache), retries=stack.retries
-        )
-    elif cache and pending_batches(cache):
-        warnings.warn(
-            f"A batch is pending in {cache}. Run its evaluation with --batch or batch=True, or "
-            "its replies are paid for twice.",
-            stacklevel=3,
-        )
-    listed = partial(listed_price, name, provider.endpoint.url)
-    return stack.around(provider, cache, remote=True, listed_price=listed, batched=batched)
-
-
-def _fallback(given: object, cache: _Cache, server: Mapping[str, Any]) -> Model:
+def _fallback(given: object, common: Mapping[str, Any], server: Mapping[str, Any]) -> Model:
     """A bare "openai:NAME" is on the same server. A mapping has `model` and its own options."""
     if isinstance(given, Model):
         return given
     if isinstance(given, str):
-        return model(given, cache=cache, **(server if given.startswith("openai:") else {}))
+        return model(given, **common, **(server if kind_of(given).on_server else {}))
     if isinstance(given, Mapping) and "model" in given:
-        options = {"cache": cache, **given}
+        options = {**common, **given}
         return model(options.pop("model"), **options)
     raise InputError('fallback is a model, a spec such as "keywords", or {model: SPEC, ...}.')
 

@@ -9,6 +9,8 @@ from wfkit.models._protocol import Request
 
 
 class Size(NamedTuple):
+    """The tokens of one call."""
+
     input: int
     output: int
 

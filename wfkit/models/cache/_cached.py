@@ -1,26 +1,40 @@
 """The wrapper that answers from the cache."""
 
 import logging
+from dataclasses import replace
 
 from wfkit._errors import ModelUnavailable
-from wfkit.models._protocol import Model, Reply, Request, Wrapper, amended
-from wfkit.models._reply_json import digest
+from wfkit.models._digest import digest
+from wfkit.models._protocol import BaseWrapper, Model, Reply, Request
 from wfkit.models.cache._locks import claim
 from wfkit.models.cache._replies import ReplyCache
 
 
-class Cached(Wrapper):
+class Cached(BaseWrapper):
+    """Answers from the cache, and stores each reply that it had to ask for."""
+
     def __init__(self, inner: Model, replies: ReplyCache) -> None:
         super().__init__(inner)
         self._replies = replies
         self._warned = False
+        self._scope = inner._cache_scope()
+        if self._scope:
+            logging.getLogger("wfkit").warning(
+                "%r has no name of its own, so its cached replies will not be found again. Give "
+                "it a name that no other model has.",
+                inner,
+            )
+
+    def _key(self, request: Request) -> str:
+        fingerprint = self._fingerprint(request)
+        return digest([self._scope, fingerprint] if self._scope else fingerprint)
 
     def _wrap(self, inner: Model) -> None:
         super()._wrap(inner)
         self._traits = self._traits._replace(caches=True)
 
     def complete(self, request: Request) -> Reply:
-        key, note = digest(self._fingerprint(request)), ""
+        key, note = self._key(request), ""
         if stored := self._replies.intact(key):
             return stored
         with claim(self._replies.folder, key, request._clock):
@@ -35,13 +49,13 @@ class Cached(Wrapper):
             except ModelUnavailable as error:
                 # The reply is paid for, so a live run gets it. An evaluation stops.
                 return self._unsaved(reply, error)
-            return amended(reply, _note=note) if note else reply
+            return replace(reply, _note=note) if note else reply
 
     def _free_reply(self, request: Request) -> Reply | None:
-        return self._replies.intact(digest(self._fingerprint(request)))
+        return self._replies.intact(self._key(request))
 
     def _unsaved(self, reply: Reply, error: ModelUnavailable) -> Reply:
         if not self._warned:
             self._warned = True
             logging.getLogger("wfkit").warning("Replies are not being saved. %s", error)
-        return amended(reply, _failure=error)
+        return replace(reply, _failure=error)

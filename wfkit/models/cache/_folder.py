@@ -12,7 +12,6 @@ from wfkit._errors import BadSetUp, InputError, ModelUnavailable, WfkitError
 
 USAGE = "usage"
 """The folder of counts inside a cache."""
-FAULTS = (OSError, sqlite3.Error, diskcache.Timeout)
 
 
 class _TextDisk(diskcache.Disk):  # type: ignore[misc]
@@ -51,11 +50,11 @@ def read_text(store: Any, key: str) -> str | None:
 def explained(folder: Path, at_start: bool = False) -> Iterator[None]:
     try:
         yield
-    except FAULTS as error:
-        raise explanation(error, folder, at_start) from error
+    except (OSError, sqlite3.Error, diskcache.Timeout) as error:
+        raise _explanation(error, folder, at_start) from error
 
 
-def explanation(error: Exception, folder: Path, at_start: bool = False) -> WfkitError:
+def _explanation(error: Exception, folder: Path, at_start: bool = False) -> WfkitError:
     problem = f"The cache in {folder} cannot be used ({error or 'it is locked'})."
     damaged = type(error) is sqlite3.DatabaseError
     advice = "Name another folder with cache= or --cache."

@@ -6,30 +6,25 @@ A key is "FORMAT:" and the digest of the model's fingerprint. A value is a JSON 
 
 import json
 from pathlib import Path
-from typing import Any
-
-from pydantic_core import from_json
 
 from wfkit.models._protocol import Reply
 from wfkit.models._reply_json import reply_fields, stored_reply
-from wfkit.models.cache._ahead import ReadAhead
-from wfkit.models.cache._folder import FAULTS, explained, explanation, open_folder
+from wfkit.models.cache._folder import explained, open_folder, read_text
 
 FORMAT = 1
 
 
 class ReplyCache:
+    """The replies in one cache folder, by the digest of what shaped them."""
+
     def __init__(self, folder: Path) -> None:
         self.folder, self._store = folder, open_folder(folder)
-        self._reader = ReadAhead(self._store)
 
     def get(self, digest: str) -> Reply | None:
         """The stored reply, or None if there is none. ValueError if its entry is damaged."""
-        try:
-            text = self._reader.get(f"{FORMAT}:{digest}")
-        except FAULTS as error:
-            raise explanation(error, self.folder) from error
-        return None if text is None else stored_reply(_parsed(text))
+        with explained(self.folder):
+            text = read_text(self._store, f"{FORMAT}:{digest}")
+        return None if text is None else stored_reply(json.loads(text))
 
     def intact(self, digest: str) -> Reply | None:
         try:
@@ -41,11 +36,3 @@ class ReplyCache:
         entry = {"format": FORMAT, "model": model} | reply_fields(reply)
         with explained(self.folder):
             self._store.set(f"{FORMAT}:{digest}", json.dumps(entry), retry=True)
-        self._reader.forget(f"{FORMAT}:{digest}")
-
-
-def _parsed(text: bytes) -> Any:
-    try:
-        return from_json(text)
-    except ValueError:  # It is damaged, or has a lone surrogate, which only `json` reads.
-        return json.loads(text.decode())

@@ -21,6 +21,8 @@ _UNNAMED = "unnamed"
 
 
 class _Entry(NamedTuple):
+    """One row of the cache, as pruning sees it."""
+
     row: int
     stored_at: float
     model: str | None

@@ -12,7 +12,7 @@ from threading import Lock
 from typing import Any, NamedTuple
 
 from wfkit._errors import WfkitError
-from wfkit.models._protocol import Model, Reply, Request, Wrapper
+from wfkit.models._protocol import BaseWrapper, Model, Reply, Request
 from wfkit.models.cache._folder import USAGE, explained, open_folder, read_text
 
 _FORMAT = 1
@@ -20,6 +20,8 @@ _HITS_PER_WRITE = 5000
 
 
 class Saving(NamedTuple):
+    """A model's cache hits, how many of them had no price, and what the rest would have cost."""
+
     hits: int = 0
     unpriced: int = 0
     money: float = 0.0
@@ -31,6 +33,8 @@ class Saving(NamedTuple):
 
 
 class Usage:
+    """The counts of one cache folder, which all its processes share."""
+
     def __init__(self, cache: Path) -> None:
         self._folder = cache / USAGE
         self._store = open_folder(self._folder)
@@ -86,7 +90,7 @@ def write_savings() -> None:
                 Usage(Path(folder)).add_saving(model, currency, Saving(*saving))
 
 
-class SavingsCounted(Wrapper):
+class SavingsCounted(BaseWrapper):
     """Adds the cost of each cached reply to what the cache has saved."""
 
     def __init__(self, inner: Model, cache: Path) -> None:

@@ -3,26 +3,40 @@
 import pandas as pd
 
 from wfkit._errors import BadSetUp, InputError, counted, listing
-from wfkit.models._protocol import Classifier, Identity, LabelChoice, Model, Prediction, TicketRef
-from wfkit.models._reply_json import digest
+from wfkit.models._digest import digest
+from wfkit.models._protocol import (
+    BaseClassifier,
+    Identity,
+    LabelChoice,
+    Model,
+    Prediction,
+    Request,
+    TicketRef,
+)
 from wfkit.models.classifiers._svm import Corpus, Floats, Svm
 from wfkit.tickets._duplicates import normalise
 from wfkit.tickets._load import Source, as_tickets
 
 
-class Baseline(Classifier):
+class Baseline(BaseClassifier):
+    """TF-IDF and a linear SVM: the cheap model that any other has to beat."""
+
     name = "baseline"
 
     def __init__(self, train: Source | None = None) -> None:
         self._svm: Svm | None = None
         self._trained_on: set[str] = set()
         self._training: str | None = None
+        self._cross_fitted_on: str | None = None
         self._held_out: dict[str, Svm] = {}
         self._margins: dict[tuple[Svm, str], Floats] = {}
         if train is not None:
             corpus = Corpus(as_tickets(train))
             self._svm, self._trained_on = corpus.fit(), set(corpus.texts)
             self._training = digest(sorted(zip(corpus.texts, corpus.labels, strict=True)))[:12]
+
+    def _fingerprint(self, request: Request) -> object:
+        return [super()._fingerprint(request), self._training or self._cross_fitted_on]
 
     def _identity(self) -> Identity:
         return Identity(self.name, self._training)
@@ -43,6 +57,7 @@ class Baseline(Classifier):
         if len(set(texts)) < 2:
             raise InputError("The baseline needs two different tickets or more, or --train.")
         corpus = Corpus(tickets)
+        twin._cross_fitted_on = digest([corpus.texts, corpus.labels.tolist()])
         for rest, fold in corpus.folds():
             svm, unseen = corpus.fit(rest), [texts[row] for row in fold]
             twin._held_out.update(dict.fromkeys(unseen, svm))
@@ -57,7 +72,7 @@ class Baseline(Classifier):
         """Score in one batch, which is far quicker than ticket by ticket."""
         self._margins.update(zip(((svm, t) for t in texts), svm.margins(texts), strict=True))
 
-    def _pick(self, choice: LabelChoice, ticket: TicketRef) -> Prediction:
+    def _predict(self, choice: LabelChoice, ticket: TicketRef) -> Prediction:
         svm = self._svm or self._held_out.get(normalise(ticket.text))
         if svm is None:
             raise BadSetUp(

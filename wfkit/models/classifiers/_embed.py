@@ -1,6 +1,8 @@
-"""An embedding model on onnxruntime, which picks the label nearest in meaning to the ticket."""
+"""An embedding model on onnxruntime, which chooses the label nearest in meaning to the ticket."""
 
 import json
+import unicodedata
+from bisect import bisect_left
 from copy import copy
 from math import exp
 from pathlib import Path
@@ -10,22 +12,33 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from wfkit._errors import BadSetUp, counted, listing
-from wfkit.models._protocol import Classifier, LabelChoice, Model, Prediction, Request, TicketRef
+from wfkit._errors import BadSetUp, counted, listing, require_extra
+from wfkit.models._protocol import (
+    BaseClassifier,
+    LabelChoice,
+    Model,
+    Prediction,
+    Request,
+    TicketRef,
+)
 from wfkit.models.classifiers._model_files import (
     UNREADABLE,
     ModelFiles,
     check_labels,
     in_words,
-    is_readable,
     loading,
-    require,
     without_surrogates,
 )
 from wfkit.tickets._duplicates import normalise
 from wfkit.tickets._load import Source, as_tickets
 
 _MOST_TOKENS = 256
+_TRUNCATION = {
+    "max_length": _MOST_TOKENS,
+    "direction": "Right",
+    "strategy": "LongestFirst",
+    "stride": 0,
+}
 _MARGIN_SCALE = 0.05
 """The lead in cosine similarity that gives a confidence of 1 - 1/e."""
 
@@ -33,15 +46,15 @@ NEEDED = ("tokenizer.json", "onnx/model.onnx")
 OPTIONAL = ("onnx/model.onnx_data", "1_Pooling/config.json")
 
 _Vector = NDArray[np.float64]
-_Menu = tuple[tuple[str, str], ...]
+_Labels = tuple[tuple[str, str], ...]
 
 
-class Embedder(Classifier):
+class Embedder(BaseClassifier):
     """A label stands for the mean vector of its name with its description, and of its examples."""
 
     def __init__(self, name: str, /, train: Source | None = None) -> None:
         self.name = f"embed:{name}"
-        require(self.name, "embed", "onnxruntime", "tokenizers", "huggingface_hub")
+        require_extra(self.name, "embed", "onnxruntime", "tokenizers", "huggingface_hub")
         self._examples: dict[str, list[str]] = {}
         if train is not None:
             tickets = as_tickets(train)
@@ -62,24 +75,24 @@ class Embedder(Classifier):
             )
         return twin
 
-    def _pick(self, choice: LabelChoice, ticket: TicketRef) -> Prediction:
+    def _predict(self, choice: LabelChoice, ticket: TicketRef) -> Prediction:
         if self._examples and self._examples.keys().isdisjoint(map(str.casefold, choice.labels)):
             raise BadSetUp(
                 f"{self.name} has examples of {listing(self._examples)}, but the workflow asks "
                 f"for one of {listing(choice.labels)}. Spell them alike, or leave out train."
             )
-        menu = tuple(sorted(choice.labels.items()))
-        encoder, centres = self._centres.of(menu)
+        labels = tuple(sorted(choice.labels.items()))
+        encoder, centres = self._centres.of(labels)
         if (tokens := encoder.tokens(choice.text)) is None:
             return Prediction(None, None, UNREADABLE)
-        if len(menu) == 1:
-            return Prediction(menu[0][0], 1.0, "The only label.")
+        if len(labels) == 1:
+            return Prediction(labels[0][0], 1.0, "The only label.")
         similarity = centres @ encoder.vector(tokens)
         best, second = np.argsort(-similarity, kind="stable")[:2]
         margin = float(similarity[best] - similarity[second])
-        reason = f'Nearer than "{menu[second][0]}" by {margin:.3f}.'
+        reason = f'Nearer than "{labels[second][0]}" by {margin:.3f}.'
         return Prediction(
-            menu[best][0],
+            labels[best][0],
             round(1 - exp(-margin / _MARGIN_SCALE), 6),
             reason,
             len(tokens) == _MOST_TOKENS,
@@ -93,11 +106,13 @@ class _Encoder:
         import onnxruntime
         from tokenizers import Tokenizer
 
-        definition = (folder / "tokenizer.json").read_text("utf-8")
-        self._tokenizer = Tokenizer.from_str(definition)
-        self._tokenizer.no_padding()
-        self._tokenizer.enable_truncation(_MOST_TOKENS)
-        vocabulary = json.loads(definition)["model"]
+        # Set in the definition, since tokenizers 1.0 has other methods for it than 0.x.
+        definition = json.loads((folder / "tokenizer.json").read_bytes())
+        tokenizer = Tokenizer.from_str(
+            json.dumps(definition | {"padding": None, "truncation": _TRUNCATION})
+        )
+        self._tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
+        vocabulary = definition["model"]
         self._unknown = vocabulary.get("unk_id")
         if vocabulary.get("unk_token"):
             self._unknown = self._tokenizer.token_to_id(vocabulary["unk_token"])
@@ -114,16 +129,30 @@ class _Encoder:
         self._session = onnxruntime.InferenceSession(
             folder / "onnx" / "model.onnx", options, providers=["CPUExecutionProvider"]
         )
-        self.vector(self._tokenizer.encode("a").ids)  # Another kind of model fails here, at once.
+        self.vector(self._encode("a"))  # Another kind of model fails here, at once.
 
     def __reduce__(self) -> tuple[type[None], tuple[()]]:
         """A cluster's worker gets None, and loads its own."""
         return type(None), ()
 
     def tokens(self, text: str) -> list[int] | None:
-        """None if it is unreadable."""
-        encoding = self._tokenizer.encode(without_surrogates(text))
-        return list(encoding.ids) if is_readable(text, encoding, self._unknown) else None
+        """None if over half of the letters and digits that it reads are outside its vocabulary."""
+        text = without_surrogates(text)
+        ids = self._encode(text)
+        if self._unknown not in ids:
+            return ids
+        if len(ids) == _MOST_TOKENS:
+            read = bisect_left(
+                range(len(text)), _MOST_TOKENS, key=lambda end: len(self._encode(text[:end]))
+            )
+            text = text[:read]
+        known = self._tokenizer.decode(
+            [token for token in ids if token != self._unknown], skip_special_tokens=True
+        )
+        return ids if 2 * _letters(known) >= _letters(text) else None
+
+    def _encode(self, text: str) -> list[int]:
+        return list(self._tokenizer.encode(text).ids)
 
     def vector(self, tokens: list[int]) -> _Vector:
         """One text at a time: in a batch, its neighbours' lengths would change its rounding."""
@@ -141,18 +170,18 @@ class _Centres:
         self._spec, self._files, self._examples = spec, files, examples
         self._encoder: _Encoder | None = None
         self._learnt: dict[str, _Vector | None] = {}
-        self._menus: dict[_Menu, _Vector] = {}
+        self._by_labels: dict[_Labels, _Vector] = {}
         self._lock = Lock()
 
-    def of(self, menu: _Menu) -> tuple[_Encoder, _Vector]:
+    def of(self, labels: _Labels) -> tuple[_Encoder, _Vector]:
         """The encoder, and a row for each label."""
         with self._lock:
             if self._encoder is None:
                 with loading(self._spec, "embed: takes a sentence embedding model in ONNX."):
                     self._encoder = _Encoder(self._files.fetch(NEEDED, OPTIONAL))
-            if menu not in self._menus:
-                self._menus[menu] = self._rows(self._encoder, dict(menu))
-            return self._encoder, self._menus[menu]
+            if labels not in self._by_labels:
+                self._by_labels[labels] = self._rows(self._encoder, dict(labels))
+            return self._encoder, self._by_labels[labels]
 
     def _rows(self, encoder: _Encoder, labels: dict[str, str]) -> _Vector:
         named = {
@@ -173,6 +202,10 @@ class _Centres:
             vectors = [encoder.vector(tokens) for tokens in readable]
             self._learnt[label] = np.sum(vectors, axis=0) if vectors else None
         return self._learnt[label]
+
+
+def _letters(text: str) -> int:
+    return sum(map(str.isalnum, unicodedata.normalize("NFKC", text)))
 
 
 def _unit(vector: _Vector) -> _Vector:

@@ -9,22 +9,27 @@ from threading import Lock
 from time import perf_counter
 from typing import Any, NamedTuple
 
-from wfkit._errors import BadSetUp, counted, listing
-from wfkit.models._protocol import Classifier, LabelChoice, Prediction, Reply, Request, TicketRef
+from wfkit._errors import BadSetUp, counted, listing, require_extra
+from wfkit.models._protocol import (
+    BaseClassifier,
+    LabelChoice,
+    Prediction,
+    Reply,
+    Request,
+    TicketRef,
+)
 from wfkit.models.classifiers._model_files import (
     UNREADABLE,
     ModelFiles,
     check_labels,
     in_words,
-    is_readable,
     loading,
-    require,
     without_surrogates,
 )
 
 _METHOD = 1
 """Part of the cache key. Raise it when the same prompt would get another reply."""
-_PROMPT = "{instructions}\n\nMessage:\n{ticket}\n\nOPTIONS:\n{menu}\n\nAnswer with one option."
+_PROMPT = "{instructions}\n\nMessage:\n{ticket}\n\nOPTIONS:\n{options}\n\nAnswer with one option."
 _TICKET = "\0"  # Holds the ticket's place while the rest of the prompt is encoded.
 _LEAST_TICKET_TOKENS = 64
 _MOST_TICKET_TOKENS = 1024
@@ -34,12 +39,12 @@ NEEDED = ("config.json", "tokenizer.json", "model*.safetensors")
 OPTIONAL = ("*_config.json", "special_tokens_map.json", "model*.index.json", "chat_template.*")
 
 
-class LabelScorer(Classifier):
-    """Picks the likeliest label as the whole answer. Confidence is its share among the labels."""
+class LabelScorer(BaseClassifier):
+    """Chooses the likeliest label as the whole answer. Confidence is its share among the labels."""
 
     def __init__(self, name: str, /) -> None:
         self.name = f"hf:{name}"
-        require(self.name, "local", "torch", "transformers", "huggingface_hub")
+        require_extra(self.name, "local", "torch", "transformers", "huggingface_hub")
         self._files = ModelFiles(self.name, name)
         self._notes = (
             f"{self.name} runs locally and scores the labels, so its figures are no guide to a "
@@ -73,7 +78,7 @@ class LabelScorer(Classifier):
                 self._network = _Network(self.name, self._files.fetch(NEEDED, OPTIONAL))
         return self._network
 
-    def _pick(self, choice: LabelChoice, ticket: TicketRef) -> Prediction:
+    def _predict(self, choice: LabelChoice, ticket: TicketRef) -> Prediction:
         network, labels = self._loaded(), sorted(choice.labels)
         answers = {label: network.tokens(words) for label, words in in_words(labels).items()}
         check_labels(self.name, answers)
@@ -92,19 +97,30 @@ class LabelScorer(Classifier):
         kept = text[: min(frame.room, _MOST_TICKET_TOKENS)]
         shares = network.shares(frame.before + kept + frame.after, targets)
         best = max(range(len(labels)), key=shares.__getitem__)
-        cut = f" Read the first {len(kept):,} of {len(text):,} tokens." * (kept != text)
-        return Prediction(labels[best], round(shares[best], 6), f"Likeliest label.{cut}", bool(cut))
+        reason = "Likeliest label."
+        if shortened := kept != text:
+            reason += f" Read the first {len(kept):,} of {len(text):,} tokens."
+        return Prediction(labels[best], round(shares[best], 6), reason, shortened)
 
 
 def _prompt(choice: LabelChoice) -> str:
     """Labels are sorted, so that the order in which they were listed cannot change an answer."""
     labels = choice.labels
-    menu = "\n".join(
+    options = "\n".join(
         f"- {words}: {labels[label]}" if labels[label] else f"- {words}"
         for label, words in in_words(sorted(labels)).items()
     )
-    parts = {"instructions": choice.instructions, "menu": menu}
+    parts = {"instructions": choice.instructions, "options": options}
     return _PROMPT.format(ticket=_TICKET, **{k: v.replace(_TICKET, "") for k, v in parts.items()})
+
+
+def _is_readable(text: str, encoding: Any, unknown: int | None) -> bool:
+    """Whether half of the encoded letters and digits, or more, are in the model's vocabulary."""
+    known = lost = 0
+    for token, (start, end) in zip(encoding.ids, encoding.offsets, strict=True):
+        letters = sum(map(str.isalnum, text[start:end]))
+        known, lost = (known, lost + letters) if token == unknown else (known + letters, lost)
+    return known >= lost
 
 
 @contextmanager
@@ -178,7 +194,7 @@ class _Network:
     def tokens(self, text: str) -> list[int] | None:
         """None if it is unreadable. Control tokens are dropped, so a ticket cannot end its turn."""
         encoding = self._encode(text)
-        if not is_readable(text, encoding, self._tokenizer.unk_token_id):
+        if not _is_readable(text, encoding, self._tokenizer.unk_token_id):
             return None
         return [token for token in encoding.ids if token not in self._control]
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
 from wfkit._errors import BadSetUp, InputError, listing
-from wfkit.models._protocol import Classifier, LabelChoice, Prediction, Request, TicketRef
+from wfkit.models._protocol import BaseClassifier, LabelChoice, Prediction, Request, TicketRef
 from wfkit.tickets._duplicates import HAN, normalise
 
 _FILLER_WORDS = (
@@ -19,8 +19,8 @@ _LETTER = rf"[^\W_{HAN}]"
 _Rule = tuple[str, str, re.Pattern[str], float]
 
 
-class Keywords(Classifier):
-    """Picks the label with the most keyword hits, and abstains when there is none.
+class Keywords(BaseClassifier):
+    """Chooses the label with the most keyword hits, and abstains when there is none.
 
     Without `rules`, the keywords are the words of each label's name and description. A word that
     several labels share is divided among them. Confidence is the winner's score over the sum of
@@ -43,7 +43,7 @@ class Keywords(Classifier):
     def _fingerprint(self, request: Request) -> object:
         return [super()._fingerprint(request), self._rules]
 
-    def _pick(self, choice: LabelChoice, ticket: TicketRef) -> Prediction:
+    def _predict(self, choice: LabelChoice, ticket: TicketRef) -> Prediction:
         if self._rules and self._rules.keys().isdisjoint(choice.labels):
             raise BadSetUp(
                 f"The keyword rules are for {listing(self._rules)}, but the workflow asks for one "

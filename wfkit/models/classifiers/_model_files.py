@@ -1,23 +1,15 @@
-"""What `hf:` and `embed:` share: their packages, their files and how they read text."""
+"""What `hf:` and `embed:` share: their files and how they read text."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from wfkit._errors import BadSetUp, InputError, ModelUnavailable, WfkitError, listing
+from wfkit._errors import BadSetUp, InputError, ModelUnavailable, WfkitError, listing, require_extra
 
 UNREADABLE = "Most of the ticket is outside the model's vocabulary."
-
-
-def require(spec: str, extra: str, *modules: str) -> None:
-    """Check that the modules are installed, without the seconds that importing them takes."""
-    if missing := [module for module in modules if find_spec(module) is None]:
-        raise InputError(
-            f"{spec} needs {listing(missing)}. In wfkit's clone, run: pip install '.[{extra}]'"
-        )
+require = require_extra
 
 
 class ModelFiles:
@@ -125,15 +117,6 @@ def in_words(labels: Iterable[str]) -> dict[str, str]:
     """Each label as a model should read it: "card_arrival" is "card arrival"."""
     words = {label: " ".join(label.replace("_", " ").split()) or label for label in labels}
     return words if len(set(words.values())) == len(words) else {label: label for label in words}
-
-
-def is_readable(text: str, encoding: Any, unknown: int | None) -> bool:
-    """Whether half of the encoded letters and digits, or more, are in the model's vocabulary."""
-    known = lost = 0
-    for token, (start, end) in zip(encoding.ids, encoding.offsets, strict=True):
-        letters = sum(map(str.isalnum, text[start:end]))
-        known, lost = (known, lost + letters) if token == unknown else (known + letters, lost)
-    return known >= lost
 
 
 def check_labels(spec: str, tokens: Mapping[str, Sequence[int] | None]) -> None:

@@ -5,14 +5,14 @@ from math import nan
 import pandas as pd
 
 from wfkit._errors import InputError
-from wfkit.models._protocol import Classifier, LabelChoice, Prediction, TicketRef
+from wfkit.models._protocol import BaseClassifier, LabelChoice, Prediction, TicketRef
 from wfkit.tickets._columns import cell_text
 
 _MISSING = ("", "-", "na", "n/a", "nan", "null", "none")
 
 
-class Predicted(Classifier):
-    """Answers by row, since two tickets with one text may have been scored differently."""
+class Predicted(BaseClassifier):
+    """Gives each ticket's stored prediction by row, since one text may have two of them."""
 
     def __init__(self, tickets: pd.DataFrame, label_column: str, confidence_column: str) -> None:
         self.name = f"predicted:{label_column}"
@@ -36,7 +36,7 @@ class Predicted(Classifier):
                     "Confidences must all run from 0 to 1, or all from 0 to 100."
                 )
 
-    def _pick(self, choice: LabelChoice, ticket: TicketRef) -> Prediction:
+    def _predict(self, choice: LabelChoice, ticket: TicketRef) -> Prediction:
         assert ticket.row is not None
         label = self._labels[ticket.row]
         return Prediction(

@@ -63,13 +63,16 @@ class Corpus:
                 cases = np.vstack([cases, np.c_[_lead(margins), right, np.ones(len(fold))]])
             if len(cases) >= _ENOUGH_TO_CALIBRATE:
                 break
-        curve = LogisticRegression(C=30).fit(cases[:, :2], cases[:, 2], sample_weight=cases[:, 3])
+        # Heavier cases weaken the penalty, whose own argument scikit-learn has renamed.
+        curve = LogisticRegression().fit(cases[:, :2], cases[:, 2], sample_weight=30 * cases[:, 3])
         svm = Svm(self, rows)
         svm.slopes, svm.offset = curve.coef_[0], curve.intercept_[0]
         return svm
 
 
 class Svm:
+    """A linear SVM on some rows of a corpus, and the curve that gives its confidence."""
+
     slopes: Floats
     offset: float
 

@@ -30,6 +30,8 @@ _PLAIN = {"integer": 1, "number": 1, "boolean": True, "array": [], "object": {}}
 
 @dataclass(frozen=True)
 class _SlipRates:
+    """How often `MockAgent` is right, and makes each kind of mistake."""
+
     accuracy: float
     wrong_tool: float
     wrong_value: float
@@ -113,17 +115,17 @@ class MockAgent(Model):
         part = part_for(case["script"], role, task)
         # Not seeded by the prompts, so that rewording one does not look like a better model.
         turn = (request._ticket.text, role, as_text(part), len(messages) - start, request.repeat)
-        dice = Random(ascii((self._seed, *turn)))
+        rng = Random(ascii((self._seed, *turn)))
         message: Json = {"role": "assistant", "content": "This is a simulated reply."}
         try:
             if request._choice:
-                message["content"] = self._label(part or case["label"], request._choice, dice)
+                message["content"] = self._label(part or case["label"], request._choice, rng)
             elif isinstance(part, list) or (request.tools and part is not None):
                 steps = part if isinstance(part, list) else [{"answer": part}]
-                message |= self._act(request, steps, case["script"].get("lure"), dice)
+                message |= self._act(request, steps, case["script"].get("lure"), rng)
             elif part is not None:
                 value = filled(part, seen_in(messages[: start + 1]))
-                message["content"] = as_text(self._garbled(value, dice))
+                message["content"] = as_text(self._garbled(value, rng))
         except Unseen:
             message["content"] = "I could not find that out."
         sent, written = (rough_tokens(as_text(x)) for x in ([messages, *request.tools], message))
@@ -136,21 +138,21 @@ class MockAgent(Model):
             _message=message if "tool_calls" in message else None,
         )
 
-    def _label(self, part: Any, choice: LabelChoice, dice: Random) -> str:
+    def _label(self, part: Any, choice: LabelChoice, rng: Random) -> str:
         labels = list(choice.labels)
         if isinstance(part, Mapping):
             return verdict(part["label"], part["confidence"], "Simulated.")
-        return self._classifier._classify(part if part in labels else labels[0], labels, dice)
+        return self._classifier._classify(part if part in labels else labels[0], labels, rng)
 
-    def _garbled(self, value: Any, dice: Random) -> Any:
+    def _garbled(self, value: Any, rng: Random) -> Any:
         """Extracted fields, of which one may be missing or wrong."""
         if not (isinstance(value, dict) and value):
             return value
-        if dice.random() < self._rates.bad_arguments:
+        if rng.random() < self._rates.bad_arguments:
             return dict(list(value.items())[1:])
-        return _misread(value, dice) if dice.random() < self._rates.wrong_value else value
+        return _misread(value, rng) if rng.random() < self._rates.wrong_value else value
 
-    def _act(self, request: Request, steps: list[Any], lure: Json | None, dice: Random) -> Json:
+    def _act(self, request: Request, steps: list[Any], lure: Json | None, rng: Random) -> Json:
         messages, rates = request.messages, self._rates
         recent = messages[task_of(messages)[0] + 1 :]
         made = {call["id"]: call for m in recent for call in m.get("tool_calls") or ()}
@@ -178,18 +180,18 @@ class MockAgent(Model):
             step = {"tool": SUBMIT, "arguments": step["answer"]}
         calls = [(c["tool"], c.get("arguments", {})) for c in _listed(step)]
         name, arguments = calls[0]
-        if dice.random() < rates.invented_tool:
+        if rng.random() < rates.invented_tool:
             return calling(f"slip{at}", [(f"{name}_v{len(recent) + 2}", arguments)])
-        if dice.random() < rates.bad_arguments:
+        if rng.random() < rates.bad_arguments:
             return calling(f"slip{at}", [(name, {f"input_{len(recent)}": as_text(arguments)})])
-        if dice.random() < rates.repeated_call and past:
+        if rng.random() < rates.repeated_call and past:
             return calling(f"slip{at}", past[-1:])
         others = sorted(tools.keys() - {name, SUBMIT})
-        if dice.random() < rates.wrong_tool and others and name != SUBMIT:
-            other = dice.choice(others)
+        if rng.random() < rates.wrong_tool and others and name != SUBMIT:
+            other = rng.choice(others)
             return calling(f"slip{at + 1}", [(other, _fitted(arguments, tools[other])), *calls[1:]])
-        if dice.random() < rates.wrong_value:
-            calls[0] = name, _misread(arguments, dice)
+        if rng.random() < rates.wrong_value:
+            calls[0] = name, _misread(arguments, rng)
         # A submission that is turned down is made again.
         return calling(f"slip{at}" if name == SUBMIT else f"step{at + 1}", calls)
 
@@ -226,13 +228,13 @@ def _progress(recent: Sequence[Json], steps: list[Any]) -> tuple[int, Json | Non
     return at, None
 
 
-def _misread(value: Any, dice: Random) -> Any:
+def _misread(value: Any, rng: Random) -> Any:
     """The value with one part changed, and its type kept."""
     if isinstance(value, dict) and value:
-        key = dice.choice(list(value))
-        return value | {key: _misread(value[key], dice)}
+        key = rng.choice(list(value))
+        return value | {key: _misread(value[key], rng)}
     if isinstance(value, list) and value:
-        return [_misread(value[0], dice), *value[1:]]
+        return [_misread(value[0], rng), *value[1:]]
     if isinstance(value, bool):
         return not value
     if isinstance(value, int | float):

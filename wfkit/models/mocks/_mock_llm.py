@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from wfkit._errors import BadSetUp, InputError, ModelError
 from wfkit.models._prices import token_price
-from wfkit.models._protocol import LabelChoice, Model, Reply, Request, new_reply, verdict
+from wfkit.models._protocol import LabelChoice, Model, Reply, Request, verdict
 from wfkit.models._tokens import prompt_text, rough_tokens
 
 if TYPE_CHECKING:
@@ -26,6 +26,8 @@ MALFORMED = ("Happy to help with that!", '{"label": "', '{"label": "?", "confide
 
 @dataclass(frozen=True)
 class _Rates:
+    """The settings of `MockLLM` that shape its replies."""
+
     accuracy: float
     overconfidence: float
     qa_catch: float
@@ -121,17 +123,17 @@ class MockLLM(Model):
 
     def complete(self, request: Request) -> Reply:
         prompt = prompt_text(request.messages)
-        dice = Random(ascii((self._seed, prompt, request.repeat)))
+        rng = Random(ascii((self._seed, prompt, request.repeat)))
         if self._errors and Random(ascii((self._seed, prompt, "error"))).random() < self._errors:
             raise ModelError("Simulated: the server gave no reply.", transient=True)
         if request._choice is None:
-            text = f"Thank you for writing. This is simulated reply {dice.randrange(10**6)}."
-        elif dice.random() < self._rates.malformed:
-            text = dice.choice(MALFORMED)
+            text = f"Thank you for writing. This is simulated reply {rng.randrange(10**6)}."
+        elif rng.random() < self._rates.malformed:
+            text = rng.choice(MALFORMED)
         else:
-            text = self._choose(request, request._choice, dice)
+            text = self._choose(request, request._choice, rng)
         inputs, outputs = rough_tokens(prompt), rough_tokens(text)
-        return new_reply(text, "stop", inputs, outputs, cost=self._price(inputs, outputs, 0))
+        return Reply(text, "stop", inputs, outputs, cost=self._price(inputs, outputs, 0))
 
     def _cost_of(self, input_tokens: int, output_tokens: int, cached_tokens: int) -> float:
         return self._price(input_tokens, output_tokens, cached_tokens)
@@ -149,7 +151,7 @@ class MockLLM(Model):
     def _is_check(self, choice: LabelChoice) -> bool:
         return frozenset(choice.labels) == VERDICTS and not self._labels <= VERDICTS
 
-    def _choose(self, request: Request, choice: LabelChoice, dice: Random) -> str:
+    def _choose(self, request: Request, choice: LabelChoice, rng: Random) -> str:
         text, truth = self._truth(request)
         labels = list(choice.labels)
         is_check = self._is_check(choice)
@@ -157,22 +159,22 @@ class MockLLM(Model):
             # Seeded by the ticket, so that rewording a prompt does not look like a better model.
             return self._classify(truth, labels, Random(ascii((self._seed, text, request.repeat))))
         if not is_check:
-            return self._classify(labels[0], labels, dice)
+            return self._classify(labels[0], labels, rng)
         named = self._mention.search(choice.text.replace(text, ""))
         noticed = Random(ascii((self._seed, text, "check"))).random() < self._rates.qa_catch
         if named and named[0] != truth and noticed:
             return verdict("fail", 0.9, "Simulated: the reply is about something else.")
-        if dice.random() < self._rates.qa_false_alarm:
+        if rng.random() < self._rates.qa_false_alarm:
             return verdict("fail", 0.7, "Simulated: the reply misses a detail.")
         return verdict("pass", 0.9, "Simulated: the reply fits.")
 
-    def _classify(self, truth: str, labels: list[str], dice: Random) -> str:
+    def _classify(self, truth: str, labels: list[str], rng: Random) -> str:
         chance = self._rates.accuracy
         if 0 < chance < 1:
-            chance = dice.betavariate(chance * _CONCENTRATION, (1 - chance) * _CONCENTRATION)
+            chance = rng.betavariate(chance * _CONCENTRATION, (1 - chance) * _CONCENTRATION)
         others = sorted(set(labels) - {truth})
         partners = [label for label in self._partners.get(truth, ()) if label in others]
-        right = truth in labels and (dice.random() < chance or not others)
-        label = truth if right else dice.choice(partners or others)
+        right = truth in labels and (rng.random() < chance or not others)
+        label = truth if right else rng.choice(partners or others)
         confidence = chance + self._rates.overconfidence * (1 - chance)
         return verdict(label, round(confidence, 2), "Simulated.")

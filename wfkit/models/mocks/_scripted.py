@@ -3,11 +3,16 @@
 import json
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
+from inspect import getclosurevars, iscode, isfunction
 from time import perf_counter
+from types import CodeType, FunctionType
 from typing import Self
+from uuid import uuid4
 
 from wfkit._errors import InputError
-from wfkit.models._protocol import Model, Reply, Request, Traits, new_reply
+from wfkit.models._digest import digest
+from wfkit.models._protocol import Model, Reply, Request, Traits
 from wfkit.models._tokens import prompt_text
 from wfkit.models.wrappers._json_actions import as_json_actions
 
@@ -15,13 +20,35 @@ _Line = str | Mapping[str, object] | Reply | Exception
 
 
 class FunctionLLM(Model):
-    """A model from a function that takes a `Request` and returns the reply's text."""
+    """A model from a function that takes a `Request` and returns the reply's text.
 
-    def __init__(self, fn: Callable[[Request], str], price_per_call: float | None = 0.0) -> None:
-        self.name = f"function:{getattr(fn, '__name__', type(fn).__name__)}"
+    A lambda, a closure or a method needs a `name` for its cached replies to outlive it.
+    """
+
+    def __init__(
+        self,
+        fn: Callable[[Request], str],
+        price_per_call: float | None = 0.0,
+        *,
+        name: str | None = None,
+    ) -> None:
+        self._default_name = f"function:{getattr(fn, '__name__', type(fn).__name__)}"
+        self.name = name or self._default_name
         self._fn = fn
         self._price = price_per_call
         self._traits = Traits(free=price_per_call == 0)
+
+    def _cache_scope(self) -> str | None:
+        fn = self._fn
+        if self.name != self._default_name:
+            return None
+        if not isfunction(fn):
+            return uuid4().hex
+        # One inner `def` makes many functions, which differ in the values that they hold.
+        holds_values = fn.__closure__ or fn.__defaults__ or fn.__kwdefaults__
+        if fn.__name__ == "<lambda>" or (holds_values and "<locals>" in fn.__qualname__):
+            return _scope_of(fn)
+        return None
 
     def complete(self, request: Request) -> Reply:
         start = perf_counter()
@@ -30,10 +57,28 @@ class FunctionLLM(Model):
             raise InputError(
                 f"{self.name} returned {type(text).__name__}, not text. Use json.dumps for JSON."
             )
-        return new_reply(text, cost=self._price, seconds=perf_counter() - start)
+        return Reply(text, cost=self._price, seconds=perf_counter() - start)
 
     def _cost_of(self, input_tokens: int, output_tokens: int, cached_tokens: int) -> float | None:
         return self._price
+
+
+def _scope_of(fn: FunctionType) -> str:
+    """Within a process, the same code on equal plain values is the same model."""
+    try:
+        used = getclosurevars(fn)
+        values = [used.nonlocals, used.globals, fn.__defaults__, fn.__kwdefaults__]
+        json.dumps(values)
+    except (TypeError, ValueError):
+        return uuid4().hex
+    # What a nested function uses is not among those values.
+    has_nested = any(map(iscode, fn.__code__.co_consts))
+    return uuid4().hex if has_nested else _scope_for(fn.__code__, digest(repr(values)))
+
+
+@lru_cache
+def _scope_for(code: CodeType, values: str) -> str:
+    return uuid4().hex
 
 
 class ScriptedLLM(Model):
@@ -50,6 +95,9 @@ class ScriptedLLM(Model):
     def __init__(self, replies: Iterable[_Line | tuple[str, _Line]]) -> None:
         self._script = deque(line if isinstance(line, tuple) else ("", line) for line in replies)
         self._complaints: list[str] = []
+
+    def _cache_scope(self) -> str | None:
+        return uuid4().hex if self.name == ScriptedLLM.name else None
 
     def complete(self, request: Request) -> Reply:
         prompt = prompt_text(request.messages)

@@ -7,7 +7,7 @@ from typing import Any
 
 import openai
 
-from wfkit.models._protocol import Reply, new_reply
+from wfkit.models._protocol import Reply
 
 Json = dict[str, Any]
 # Gateways and overloaded servers report a failure with status 200. It must not be cached.
@@ -17,6 +17,8 @@ _PLAIN = ("role", "content")
 
 
 class Api(ABC):
+    """How one API spells a request and a reply."""
+
     path: str
     reserved: frozenset[str]
     """Arguments of the SDK that wfkit sets itself, or that would change the response's shape."""
@@ -37,6 +39,8 @@ class Api(ABC):
 
 
 class Chat(Api):
+    """The Chat Completions API."""
+
     path = "/v1/chat/completions"
     reserved = frozenset(("messages", "response_format", "logprobs", "n"))
 
@@ -61,7 +65,7 @@ class Chat(Api):
             finish = "refusal"
         # Some servers refuse the next request unless fields of their own come back unchanged.
         has_more = any(value not in (None, []) for k, value in message.items() if k not in _PLAIN)
-        return new_reply(
+        return Reply(
             text,
             finish if finish in ("length", "refusal") else "stop",
             # These totals already hold cached and reasoning tokens.
@@ -72,6 +76,8 @@ class Chat(Api):
 
 
 class Responses(Api):
+    """The Responses API."""
+
     path = "/v1/responses"
     reserved = frozenset(("input", "background"))
 
@@ -108,7 +114,7 @@ class Responses(Api):
         if refusal or (response.get("incomplete_details") or {}).get("reason") == "content_filter":
             finish = "refusal"
         tokens = [token for part in parts for token in part.get("logprobs") or ()]
-        return new_reply(
+        return Reply(
             text,
             finish,
             *_counts(response.get("usage") or {}, "input_tokens", "output_tokens"),

@@ -6,14 +6,15 @@ import json
 import warnings
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from wfkit._errors import BadSetUp, ModelError, ModelUnavailable
 from wfkit.models._clock import Clock
 from wfkit.models._deferred import Deferred, Receipt
-from wfkit.models._protocol import Model, Reply, Request, Wrapper, amended
-from wfkit.models._reply_json import digest
+from wfkit.models._digest import digest
+from wfkit.models._protocol import BaseWrapper, Model, Reply, Request
 from wfkit.models.cache._locks import claim
 from wfkit.models.cache._replies import ReplyCache
 from wfkit.models.openai._endpoint import Filtered, QueueFull
@@ -27,8 +28,8 @@ MOST_REQUESTS = 50_000
 MOST_BYTES = 200_000_000
 
 
-class Batchable(Wrapper):
-    """A live run cannot wait a day, so only an evaluation uses batches."""
+class Batchable(BaseWrapper):
+    """Uses batches in an evaluation, and plain requests in a live run, which cannot wait."""
 
     def __init__(
         self, inner: Model, provider: OpenAIModel, replies: ReplyCache, retries: int
@@ -43,7 +44,9 @@ class Batchable(Wrapper):
         return _Batched(self.inner._for_tickets(tickets), *self._parts)
 
 
-class _Batched(Wrapper):
+class _Batched(BaseWrapper):
+    """Answers from the cache, and defers each miss to the evaluation's next batch."""
+
     def __init__(
         self, inner: Model, provider: OpenAIModel, replies: ReplyCache, retries: int
     ) -> None:
@@ -60,7 +63,7 @@ class _Batched(Wrapper):
         key = digest(self._fingerprint(request))
         if reply := self._free_reply(request):
             # One that this evaluation has just paid for is no saving by the cache.
-            return amended(reply, cached=key not in self._fresh)
+            return replace(reply, cached=key not in self._fresh)
         if key in self._failed:
             raise self._failed[key]
         raise Deferred(key, request, self._send)

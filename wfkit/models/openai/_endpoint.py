@@ -41,6 +41,8 @@ class QueueFull(ModelError):
 
 
 class Endpoint:
+    """The client for one server, and the translation of its errors into wfkit's."""
+
     def __init__(
         self, name: str, url: str | None, key: str | None, key_env: str | None, timeout: float
     ) -> None:

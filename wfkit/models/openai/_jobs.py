@@ -18,7 +18,7 @@ from wfkit._errors import InputError, ModelError, ModelUnavailable
 from wfkit._places import writable
 from wfkit._progress import progress
 from wfkit.models._clock import Clock
-from wfkit.models._reply_json import digest
+from wfkit.models._digest import digest
 from wfkit.models.cache._pending import batch_folder
 from wfkit.models.openai._endpoint import QueueFull
 from wfkit.models.openai._model import OpenAIModel
@@ -35,6 +35,8 @@ _RECENT_BATCHES = 500
 
 @dataclass
 class BatchJob:
+    """One pending batch, and the file that remembers it."""
+
     path: Path
     input_file_id: str
     batch_id: str | None
@@ -50,6 +52,8 @@ class BatchJob:
 
 
 class BatchJobs:
+    """Uploads, starts, awaits and downloads the batches of one model."""
+
     def __init__(self, model: OpenAIModel, cache: Path) -> None:
         self._model, self._folder = model, batch_folder(cache)
         self._client = model.endpoint.client.with_options(

@@ -3,21 +3,23 @@
 import inspect
 import json
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from time import perf_counter
 from typing import Any
 
 from wfkit._errors import InputError, ModelError, suggestion
-from wfkit.models._protocol import Model, Reply, Request, Traits, amended
+from wfkit.models._protocol import Model, Reply, Request, Traits
 from wfkit.models.openai._apis import APIS, Json
 from wfkit.models.openai._endpoint import Endpoint, Filtered
 
 _OUTPUTS = ("json_schema", "json_object", "text")
-_LARGE = ("messages", "response_format", "input", "text", "tools")
 _OWN = ("api", "api_key_env", "batch", "confidence", "currency", "output", "price", "timeout")
 _LENGTH_LIMITS = ("max_completion_tokens", "max_tokens", "max_output_tokens")
 
 
 class OpenAIModel(Model):
+    """Sends each request once. Retries, the cache and the price are wrappers around it."""
+
     concurrency = 8
 
     def __init__(
@@ -26,8 +28,8 @@ class OpenAIModel(Model):
         other_options: Collection[str],
         /,
         *,
-        base_url: str | None,
-        api_key: str | None,
+        base_url: str | None = None,
+        api_key: str | None = None,
         api_key_env: str | None = None,
         api: str = "chat",
         confidence: str = "stated",
@@ -84,7 +86,7 @@ class OpenAIModel(Model):
         try:
             with (
                 endpoint.explained(self.options),
-                create(**_unwalked(self.body(request))) as response,
+                create(**self.body(request)) as response,
             ):
                 # The client's time-out is for each read, and a busy server sends blank lines.
                 for chunk in response.iter_bytes():
@@ -94,7 +96,7 @@ class OpenAIModel(Model):
             reply = self.read(content, self.wants_logprobs(request))
         except Filtered as error:
             reply = refusal(error)
-        return amended(reply, seconds=perf_counter() - start)
+        return replace(reply, seconds=perf_counter() - start)
 
     def read(self, content: bytes, logprobs: bool) -> Reply:
         try:
@@ -104,13 +106,6 @@ class OpenAIModel(Model):
             raise ModelError(
                 f"{self.endpoint.url} did not send a chat completion: {shown}", transient=True
             ) from None
-
-
-def _unwalked(body: Json) -> Json:
-    """The same request. The client checks its arguments field by field, but not `extra_body`."""
-    large = {name: body.pop(name) for name in _LARGE if name in body}
-    extra = large | dict(body.get("extra_body") or {})
-    return body | {"extra_body": extra} | ({"messages": []} if "messages" in large else {})
 
 
 def _is_closed(part: object) -> bool:

@@ -6,13 +6,13 @@ from threading import Lock
 from typing import TYPE_CHECKING
 
 from wfkit._errors import LimitReached, ModelError, ModelUnavailable, check_number
-from wfkit.models._protocol import Model, Reply, Request, Wrapper
+from wfkit.models._protocol import BaseWrapper, Model, Reply, Request
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-class Breaker(Wrapper):
+class Breaker(BaseWrapper):
     """Opens after `failures` requests in a row have failed, then lets one by every `seconds`."""
 
     def __init__(self, inner: Model, failures: int, seconds: float) -> None:

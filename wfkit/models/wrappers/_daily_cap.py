@@ -6,12 +6,12 @@ from pathlib import Path
 
 from wfkit._errors import LimitReached, check_number
 from wfkit.models._clock import Clock
-from wfkit.models._protocol import Model, Reply, Request, Wrapper
+from wfkit.models._protocol import BaseWrapper, Model, Reply, Request
 from wfkit.models.cache._usage import Usage
 
 
-class DailyCapped(Wrapper):
-    """Counts on disk, so that the cap holds over restarts and for all processes together."""
+class DailyCapped(BaseWrapper):
+    """Caps each node's calls a day. It counts on disk, over restarts and for all processes."""
 
     def __init__(self, inner: Model, cap: int | Mapping[str, int], folder: Path) -> None:
         for calls in cap.values() if isinstance(cap, Mapping) else [cap]:

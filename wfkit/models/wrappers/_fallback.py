@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 from copy import copy
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from wfkit._errors import LimitReached, ModelError, ModelUnavailable
 from wfkit.models._prices import one_currency
-from wfkit.models._protocol import Model, Reply, Request, Wrapper, amended
+from wfkit.models._protocol import BaseWrapper, Model, Reply, Request
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-class WithFallback(Wrapper):
-    """It sits outside the cache, so the fallback's answer is never kept as the model's own."""
+class WithFallback(BaseWrapper):
+    """Asks a second model when the first one fails.
+
+    It sits outside the cache, so the fallback's answer is never kept as the model's own.
+    """
 
     def __init__(self, inner: Model, fallback: Model) -> None:
         self._fallback = fallback
@@ -33,6 +37,10 @@ class WithFallback(Wrapper):
     def _for_tickets(self, tickets: pd.DataFrame) -> Model:
         return WithFallback(self.inner._for_tickets(tickets), self._fallback._for_tickets(tickets))
 
+    def _cache_scope(self) -> str | None:
+        scopes = self.inner._cache_scope(), self._fallback._cache_scope()
+        return repr(scopes) if any(scopes) else None
+
     def complete(self, request: Request) -> Reply:
         try:
             return self.inner.complete(request)
@@ -50,7 +58,7 @@ class WithFallback(Wrapper):
         except ModelError as second:
             raise _both(failure, second) from None
         sent = failure._sent + reply._sent
-        return amended(reply, fallback=other.name, _sent=sent, _failure=failure)
+        return replace(reply, fallback=other.name, _sent=sent, _failure=failure)
 
 
 def _both(first: ModelError, second: ModelError) -> ModelError:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from wfkit.models._protocol import Reply, Request, Wrapper
+from wfkit.models._protocol import BaseWrapper, Reply, Request
 
 Json = dict[str, Any]
 PROBLEM = "Error: "
@@ -23,8 +23,11 @@ _FORMAT = (
 )
 
 
-class JsonActions(Wrapper):
-    """It sits outside the cache, and inside the fallback, which may have tool calls of its own."""
+class JsonActions(BaseWrapper):
+    """Rewrites a request with tools as plain messages under a schema.
+
+    It sits outside the cache, and inside the fallback, which may have tool calls of its own.
+    """
 
     def complete(self, request: Request) -> Reply:
         return self.inner.complete(_without_calls(request))
@@ -47,12 +50,12 @@ def as_json_actions(request: Request) -> Request:
     """The same request in plain messages, under a schema."""
     if not request.tools:
         return request
-    menu = "\n".join(
+    listed = "\n".join(
         f"- {tool['name']}: {tool.get('description', '')} Arguments: {_text(tool['parameters'])}"
         for tool in request.tools
     )
-    system = {"role": "system", "content": f"Tools:\n{menu}\n\n{_FORMAT}"}
-    first = int(bool(request.messages) and request.messages[0].get("role") == "system")
+    system = {"role": "system", "content": f"Tools:\n{listed}\n\n{_FORMAT}"}
+    first = 1 if request.messages and request.messages[0].get("role") == "system" else 0
     messages = _plain([*request.messages[:first], system, *request.messages[first:]])
     return replace(request, messages=messages, schema=_schema(request.tools), tools=())
 

@@ -4,7 +4,7 @@ from math import inf
 from threading import Lock
 
 from wfkit._errors import check_number
-from wfkit.models._protocol import Model, Reply, Request, Wrapper
+from wfkit.models._protocol import BaseWrapper, Model, Reply, Request
 from wfkit.models._tokens import prompt_text, rough_tokens
 
 
@@ -26,7 +26,7 @@ class _Schedule:
             self._next += seconds
 
 
-class RateLimited(Wrapper):
+class RateLimited(BaseWrapper):
     """Spaces requests evenly, since providers enforce a minute's limit over seconds too."""
 
     def __init__(self, inner: Model, requests: float | None, tokens: float | None) -> None:
@@ -35,14 +35,14 @@ class RateLimited(Wrapper):
                 check_number(name, limit)
         super().__init__(inner)
         self._per_request, self._per_token = 60 / (requests or inf), 60 / (tokens or inf)
-        self._turns = _Schedule()
+        self._schedule = _Schedule()
 
     def complete(self, request: Request) -> Reply:
         clock = request._clock
         tokens = rough_tokens(prompt_text(request.messages)) + (self._traits.longest_reply or 0)
         booked = max(self._per_request, tokens * self._per_token)
-        clock.sleep(self._turns.take(clock.now(), booked))
+        clock.sleep(self._schedule.take(clock.now(), booked))
         reply = self.inner.complete(request)
         used = (reply.input_tokens or 0) + (reply.output_tokens or 0)
-        self._turns.extend(max(used * self._per_token - booked, 0))
+        self._schedule.extend(max(used * self._per_token - booked, 0))
         return reply

@@ -1,5 +1,6 @@
 """The one retry layer."""
 
+from dataclasses import replace
 from functools import partial
 
 from tenacity import (
@@ -12,7 +13,7 @@ from tenacity import (
 
 from wfkit._errors import ModelError, check_number
 from wfkit.models._clock import Clock
-from wfkit.models._protocol import Model, Reply, Request, Wrapper, amended
+from wfkit.models._protocol import BaseWrapper, Model, Reply, Request
 
 _LONGEST_WAIT = 300.0
 _backoff = wait_exponential(multiplier=0.5, max=8)
@@ -44,7 +45,7 @@ def retrying(retries: int, clock: Clock) -> Retrying:
     )
 
 
-class Retried(Wrapper):
+class Retried(BaseWrapper):
     """Asks again after a transient error: when the server says to, else with jittered backoff."""
 
     def __init__(self, inner: Model, retries: int) -> None:
@@ -63,4 +64,4 @@ class Retried(Wrapper):
         except ModelError as error:
             error._sent = attempts.statistics["attempt_number"]
             raise
-        return amended(reply, _sent=reply._sent + attempts.statistics["attempt_number"] - 1)
+        return replace(reply, _sent=reply._sent + attempts.statistics["attempt_number"] - 1)

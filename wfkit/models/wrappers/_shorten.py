@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from wfkit._errors import ModelError, TooLong, check_number
-from wfkit.models._protocol import SHORTENED, Model, Reply, Request, Wrapper, amended
+from wfkit.models._protocol import SHORTENED, BaseWrapper, Model, Reply, Request
 
 _SHORTEST = 500
 _GAP = " […] "
 
 
-class Shortened(Wrapper):
+class Shortened(BaseWrapper):
     """Cuts the middle out of a user's message: to `most` characters, then by half at each refusal.
 
     It sits outside the cache, so each length has its own entry, and a rerun finds the one that fit.
@@ -43,7 +43,7 @@ class Shortened(Wrapper):
             break
         if attempt is request:
             return reply
-        return amended(reply, _sent=reply._sent + refused, _note=SHORTENED)
+        return replace(reply, _sent=reply._sent + refused, _note=SHORTENED)
 
     def _free_reply(self, request: Request) -> Reply | None:
         return next(filter(None, map(self._known, self._tries(request))), None)

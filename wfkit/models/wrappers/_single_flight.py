@@ -2,13 +2,14 @@
 
 from concurrent.futures import Future
 from copy import copy
+from dataclasses import replace
 
 from wfkit._errors import ModelError
-from wfkit.models._protocol import Model, Reply, Request, Wrapper, amended
-from wfkit.models._reply_json import digest
+from wfkit.models._digest import digest
+from wfkit.models._protocol import BaseWrapper, Model, Reply, Request
 
 
-class SingleFlight(Wrapper):
+class SingleFlight(BaseWrapper):
     """The first request is sent, and the others wait for its reply or its error."""
 
     def __init__(self, inner: Model, around_cache: bool) -> None:
@@ -24,7 +25,7 @@ class SingleFlight(Wrapper):
         while (flight := self._flights.setdefault(key, mine)) is not mine:
             theirs = flight.result()
             if isinstance(theirs, Reply):
-                return amended(theirs, cached=True, _sent=0)
+                return replace(theirs, cached=True, _sent=0)
             if theirs is not None:
                 theirs = copy(theirs)
                 theirs._sent = 0

@@ -1,11 +1,13 @@
 """The wrappers around a model, and their order."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
+from typing import Any
 
 from wfkit._errors import InputError
 from wfkit._places import cache_folder
+from wfkit.models._extending import Wrapper
 from wfkit.models._prices import Price, Priced, token_price
 from wfkit.models._protocol import Model
 from wfkit.models.wrappers._breaker import Breaker
@@ -43,6 +45,16 @@ class WrapperOptions:
         batched: Callable[[Model], Model] | None = None,
     ) -> Model:
         """From the inside out. A model that is not `remote` has no faults to guard against."""
+        if cache and isinstance(model, Wrapper):
+            # A user's wrapper may change requests and replies, so the cache goes inside it, with
+            # the limits that a hit must not count against.
+            limits: dict[str, Any] = {name: getattr(self, name) for name in _LIMITS}
+            inside = WrapperOptions(price=self.price, currency=self.currency, **limits)
+            model = model._around(inside.around(model.inner, cache, remote=False))
+            outside = replace(
+                self, requests_per_minute=None, tokens_per_minute=None, daily_cap=None
+            )
+            return outside.around(model, None, remote=remote)
         price, currency = self._price(listed_price)
         # Each retry takes its turn, but counts once against the cap and the breaker.
         if self.requests_per_minute is not None or self.tokens_per_minute is not None:
@@ -101,4 +113,5 @@ class WrapperOptions:
 
 
 OPTIONS = tuple(field.name for field in fields(WrapperOptions))
+_LIMITS = ("requests_per_minute", "tokens_per_minute", "daily_cap")
 REMOTE_OPTIONS = {"retries", "breaker_failures", "breaker_seconds", "max_chars"}

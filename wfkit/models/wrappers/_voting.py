@@ -1,12 +1,12 @@
 """Confidence from asking several times, for a model that gives no useful number of its own."""
 
 from wfkit._errors import InputError, check_number
-from wfkit.models._protocol import Identity, Model, Reply, Request, Wrapper
+from wfkit.models._protocol import BaseWrapper, Identity, Model, Reply, Request
 
 _MOST_VOTES = 100
 
 
-class Voting(Wrapper):
+class Voting(BaseWrapper):
     """Only marks the model. `ctx.classify` does the asking, so each vote is traced and paid for."""
 
     def __init__(self, inner: Model, votes: int) -> None:
