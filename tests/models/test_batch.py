@@ -272,3 +272,9 @@ def test_a_pending_batch_of_format_1_is_collected(api, run, tmp_path):
     path = tmp_path / "batches" / "pending.json"
     path.write_text(stored.replace("0" * 64, api.files["file-0"][0]["custom_id"]))
     assert (run(n=1).metrics["n"], api.sizes, path.exists()) == (1, [1], False)
+
+
+def test_a_users_wrapper_keeps_batches(api, server, flow, make_tickets, tmp_path):
+    llm = wk.Wrapper(server.model(batch=True, cache=tmp_path))
+    assert not wk.evaluate(flow, make_tickets(5), llm).partial
+    assert api.sizes == [5]

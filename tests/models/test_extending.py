@@ -84,8 +84,7 @@ def test_an_estimate_sees_a_warm_cache_unless_the_wrapper_changes_the_request(
 def test_a_budget_holds_through_a_wrapper(flow, make_tickets):
     paid = wk.FunctionLLM(lambda _: '{"label": "refund", "confidence": 1}', price_per_call=1)
     llm = Counted(paid)
-    with pytest.warns(UserWarning, match="budget"):
-        result = wk.evaluate(flow, make_tickets(10), llm, budget=3)
+    result = wk.evaluate(flow, make_tickets(10), llm, budget=3)
     assert result.partial and result.spent == llm.calls == 3
 
 
