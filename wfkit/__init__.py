@@ -45,8 +45,8 @@ if TYPE_CHECKING:
     from wfkit.evaluation.analysis._calibration import Calibration as Calibration
     from wfkit.evaluation.analysis._compare import Comparison as Comparison
     from wfkit.evaluation.analysis._compare import compare as compare
+    from wfkit.evaluation.analysis._diagnose import DiagnosedFault as DiagnosedFault
     from wfkit.evaluation.analysis._diagnose import Diagnosis as Diagnosis
-    from wfkit.evaluation.analysis._diagnose import Fault as Fault
     from wfkit.evaluation.analysis._inspect import Inspection as Inspection
     from wfkit.evaluation.analysis._inspect import inspect as inspect
     from wfkit.evaluation.estimate._estimate import Estimate as Estimate
