@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from wfkit._errors import InputError
 from wfkit._places import suite_path
 from wfkit.cli._flags import flag_for, numbers, pairs
-from wfkit.evaluation.suite._format import Suite, checked_suite, read_suite
+from wfkit.evaluation.suite._format import OWN_MODEL, Suite, checked_suite, read_suite, spec_kind
 from wfkit.models._registry import TRAINED
 
 _Settings = dict[str, Any]
@@ -98,9 +98,12 @@ def _set_model_options(candidates: list[_Settings], flags: _Settings) -> None:
 
 
 def _apply(candidates: list[_Settings], flag: str, values: _Settings, *groups: list[str]) -> None:
-    """Give a flag's values to the first group of models present. It is never quietly ignored."""
-    for kinds in groups:
-        takers = [c for c in candidates if c.get("model", "").partition(":")[0] in kinds]
+    """Give a flag's values to the first group of models present. It is never quietly ignored.
+
+    The last group is always the user's own models, which refuse an option that they do not take.
+    """
+    for kinds in (*groups, [OWN_MODEL]):
+        takers = [c for c in candidates if spec_kind(c.get("model")) in kinds]
         for candidate in takers:
             candidate |= values
         if takers:

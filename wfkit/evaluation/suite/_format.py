@@ -18,12 +18,21 @@ from ruamel.yaml.error import YAMLError
 
 from wfkit._errors import InputError, check_format
 from wfkit.models._recording import is_bundled
-from wfkit.models._registry import TRAINED
+from wfkit.models._registry import TRAINED, kind_of
 from wfkit.tickets._datasets import named_dataset
 
 _OneOrMore = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 _Threshold = Annotated[float, Field(ge=0, lt=2)]  # Just over 1 means never; 60 is a slip.
 _Share = Annotated[float, Field(gt=0, lt=1)]
+
+
+OWN_MODEL = "MODULE:NAME"
+
+
+def spec_kind(spec: str | None) -> str:
+    """The first word of a built-in model's spec, or `OWN_MODEL` for an import path."""
+    word, colon, _ = (spec or "").partition(":")
+    return OWN_MODEL if colon and not kind_of(word).builder else word
 
 
 def _shorthand(key: str) -> BeforeValidator:
@@ -86,8 +95,8 @@ class Candidate(_Section):
             raise ValueError("give either a model or a predicted column")
         if self.predicted is not None and self.confidence is None:
             raise ValueError("predicted needs a confidence column too")
-        if self.train is not None and str(self.model).partition(":")[0] not in TRAINED:
-            raise ValueError("only baseline and embed:NAME take train")
+        if self.train is not None and spec_kind(self.model) not in (*TRAINED, OWN_MODEL):
+            raise ValueError("only baseline and embed:NAME take train, or a model of your own")
         return self
 
 
@@ -208,6 +217,8 @@ def read_suite(path: Path) -> Suite:
             saved.against = str(path.parent / Path(saved.against).expanduser())
     for candidate in filter(None, [*suite.candidates, suite.cheap]):
         candidate.train = candidate.train and beside(candidate.train)
+        if spec_kind(candidate.model) == OWN_MODEL and candidate.model_extra is not None:
+            candidate.model_extra.setdefault("import_from", str(path.parent))
         kind, _, file = str(candidate.model).partition(":")
         if kind == "replay" and file and ((path.parent / file).exists() or not is_bundled(file)):
             candidate.model = f"replay:{path.parent / Path(file).expanduser()}"
