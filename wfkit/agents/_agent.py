@@ -7,8 +7,8 @@ from typing import Any
 
 from wfkit._errors import InputError, WfkitError, check_number, suggestion
 from wfkit.agents._answer import Answer
-from wfkit.agents._loop import Conversation
-from wfkit.agents._offer import menu_of, schema_of
+from wfkit.agents._loop import AgentLoop
+from wfkit.agents._offer import offers_of, schema_of
 from wfkit.engine._context import Context
 from wfkit.engine.llm._repair import Rule
 from wfkit.engine.tools._tool import Tool
@@ -66,7 +66,7 @@ class Agent:
             check_number("deadline", self.deadline)
         if not isinstance(self.bind, Mapping):
             raise InputError(f"bind is like {{ARGUMENT: STATE_KEY}}, not {self.bind!r:.60}.")
-        menu_of(self, self.bind, ())
+        offers_of(self, self.bind, ())
         # A misspelt name would leave the real argument to the model.
         known = {name for tool in self._reach() for name in schema_of(tool).get("properties", ())}
         for name in self.bind.keys() - known:
@@ -92,7 +92,7 @@ class Agent:
             )
         if not isinstance(task, str):
             raise InputError(f"An agent's task is text, not {type(task).__name__}.")
-        return Conversation(ctx, self).run(task, inputs, history)
+        return AgentLoop(ctx, self).run(task, inputs, history)
 
     def __call__(self, ctx: Context) -> None:
         """As a node it takes `text` from the state and writes `answer`. Without one it fails."""

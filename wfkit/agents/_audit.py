@@ -10,7 +10,7 @@ from typing import Any
 
 from wfkit.agents._database import Layout, opened, storable
 from wfkit.agents._guards import masked
-from wfkit.engine._trace import Entry
+from wfkit.engine._trace import Event
 from wfkit.engine.observe._hooks import Span
 from wfkit.engine.runtime._journal import key_of
 from wfkit.engine.runtime._signals import explained
@@ -46,7 +46,7 @@ class AuditTrail:
 
     def hook(self, span: Span) -> Iterator[None]:
         """Store what this span shows."""
-        events, is_call = span._watch.record.events, span.kind in ("tool", "undo")
+        events, is_call = span._runner.record.events, span.kind in ("tool", "undo")
         if is_call:
             # Before the work, so that a call which a crash cuts off is on file with its approval.
             call = {"tool": span.name, "arguments": span.data.get("arguments")}
@@ -83,7 +83,7 @@ class AuditTrail:
             db.executemany("INSERT OR IGNORE INTO entries VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", rows)
 
 
-def _decisions(run_id: str, events: Iterable[Entry]) -> Iterator[_Entry]:
+def _decisions(run_id: str, events: Iterable[Event]) -> Iterator[_Entry]:
     """What models and people decided. Hooks get no span for that, so it comes from the trace."""
     seen: Counter[str] = Counter()
     for kind, node, _, data in list(events):

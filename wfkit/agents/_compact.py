@@ -1,18 +1,13 @@
 """Short-term memory: keeping a conversation within a budget of tokens."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
+from wfkit.agents._offer import AgentSpec
 from wfkit.engine._context import Context
-from wfkit.engine._state_size import as_text
 from wfkit.engine.llm._parse import without_thoughts
+from wfkit.engine.store._values import as_text
 from wfkit.models._tokens import rough_tokens
 from wfkit.models.wrappers._json_actions import Json
-
-if TYPE_CHECKING:
-    from wfkit.agents._agent import Agent
 
 _SUMMARISE = (
     "Summarise this {what} in at most {words} words, in its language. Keep names, numbers, "
@@ -26,7 +21,7 @@ _Turn = list[Json]
 
 
 def compacted(
-    ctx: Context, system: Json, messages: list[Json], task: Json, agent: Agent
+    ctx: Context, system: Json, messages: list[Json], task: Json, agent: AgentSpec
 ) -> list[Json]:
     """Summarise old results, then old turns, then drop the oldest, each only as far as needed.
 
@@ -93,7 +88,7 @@ def _size(messages: Iterable[Json]) -> int:
     return sum(rough_tokens(_line(message)) for message in messages)
 
 
-def _summary(ctx: Context, what: str, text: str, agent: Agent) -> str | None:
+def _summary(ctx: Context, what: str, text: str, agent: AgentSpec) -> str | None:
     """None if the model's summary is cut off, empty or no shorter."""
     words = max(20, min(agent.max_tokens // 10, rough_tokens(text) // 4))
     system = {"role": "system", "content": _SUMMARISE.format(what=what, words=words)}

@@ -7,12 +7,14 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from wfkit._errors import InputError
+from wfkit._errors import InputError, check_format
 
 _FORMAT = 1
 
 
 class Layout(NamedTuple):
+    """One kind of file: its name in messages, its application id and its tables."""
+
     what: str
     application_id: int
     tables: tuple[str, ...]
@@ -34,8 +36,7 @@ def opened(path: str | os.PathLike[str], layout: Layout) -> Iterator[sqlite3.Con
                     db.execute(statement)
             if db.execute("PRAGMA application_id").fetchone()[0] != layout.application_id:
                 raise InputError(f"{path} is not {layout.what}. Name another file.")
-            if (found := db.execute("PRAGMA user_version").fetchone()[0]) != _FORMAT:
-                raise InputError(f"{path} has format {found}, which needs a newer wfkit.")
+            check_format(path, db.execute("PRAGMA user_version").fetchone()[0], _FORMAT)
             yield db
     except (sqlite3.Error, OSError) as error:
         raise InputError(f"Cannot use {path} as {layout.what}: {error}.") from None

@@ -5,8 +5,8 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from wfkit.engine._state_size import as_text
 from wfkit.engine.llm._parse import BadReply, without_thoughts
+from wfkit.engine.store._values import as_text
 from wfkit.models._protocol import Reply
 from wfkit.models.wrappers._json_actions import Json, arguments_of, tool_call
 
@@ -16,16 +16,20 @@ _BEGINS_AN_ACTION = re.compile(r"\{\W*(reason|calls|answer|tool)\b")
 
 
 class RequestedCall(NamedTuple):
+    """A tool call as the model wrote it, before any check."""
+
     id: str
     tool: str
     arguments: Any
 
 
 class Decision(NamedTuple):
+    """What a model chose in one round: calls to make, or an answer."""
+
     message: Json
     """As the conversation keeps it."""
     reason: str
-    wishes: list[RequestedCall]
+    calls: list[RequestedCall]
     answer: str = ""
 
 
@@ -75,17 +79,24 @@ def _listed(calls: Any) -> list[Any]:
 def _calling(message: Json, reason: str, calls: list[Json], prefix: str) -> Decision:
     if not all(isinstance(call.get("function"), dict) for call in calls):
         raise BadReply("a call names no function")
-    wishes: list[RequestedCall] = []
+    requested_calls: list[RequestedCall] = []
     kept = []
     for number, call in enumerate(calls):
         id_ = call.get("id")
-        if not (id_ and isinstance(id_, str)) or any(id_ == wish.id for wish in wishes):
+        if not (id_ and isinstance(id_, str)) or any(
+            id_ == requested.id for requested in requested_calls
+        ):
             id_ = f"{prefix}_{number}"
         arguments = arguments_of(call)
-        wish = RequestedCall(
+        requested = RequestedCall(
             id_, str(call["function"].get("name")), {} if arguments is None else arguments
         )
-        wishes.append(wish)
+        requested_calls.append(requested)
         # Some servers refuse a conversation that holds arguments which they cannot parse.
-        kept.append(call | tool_call(*wish[:2], arguments if isinstance(arguments, dict) else {}))
-    return Decision(message | {"tool_calls": kept}, reason, wishes)
+        kept.append(
+            call
+            | tool_call(
+                requested.id, requested.tool, arguments if isinstance(arguments, dict) else {}
+            )
+        )
+    return Decision(message | {"tool_calls": kept}, reason, requested_calls)

@@ -8,10 +8,9 @@ from pathlib import Path
 from threading import Lock
 from typing import NamedTuple
 
-from wfkit._errors import InputError, WfkitError, suggestion
+from wfkit._errors import InputError, WfkitError, require_extra, suggestion
 from wfkit.agents._index import KeywordIndex
 from wfkit.engine.tools._tool import Tool
-from wfkit.models.classifiers._model_files import require
 
 _KINDS = (".md", ".txt", ".rst", ".pdf")
 _ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
@@ -19,6 +18,8 @@ _PASSAGE, _PAGE, _HITS, _MOST_BYTES = 1000, 6000, 4, 50_000_000
 
 
 class _IndexedDocuments(NamedTuple):
+    """A folder's texts and their search index, as they were when it was last read."""
+
     texts: dict[str, str]
     problems: dict[str, str]
     passages: list[tuple[str, str]]
@@ -35,19 +36,19 @@ class Folder:
         self._stamps = self._files()
         self._shelf: _IndexedDocuments | None = None
         if any(name.lower().endswith(".pdf") for name in self._stamps):
-            require(f"A PDF in {path}", "pdf", "pypdf")
+            require_extra(f"A PDF in {path}", "pdf", "pypdf")
 
     def search(self, query: str) -> list[tuple[str, str]]:
         """The passages that fit best, each after its document's name."""
-        shelf = self._current()
-        return [shelf.passages[place] for place in shelf.keywords.best(query, _HITS)]
+        indexed = self._current()
+        return [indexed.passages[place] for place in indexed.keywords.best(query, _HITS)]
 
     def read(self, name: str) -> str:
-        shelf = self._current()
-        if name not in shelf.texts:
-            missing = f'There is no document "{name:.80}". {suggestion(name, shelf.texts)}'
-            raise WfkitError(shelf.problems.get(name, missing))
-        return shelf.texts[name]
+        indexed = self._current()
+        if name not in indexed.texts:
+            missing = f'There is no document "{name:.80}". {suggestion(name, indexed.texts)}'
+            raise WfkitError(indexed.problems.get(name, missing))
+        return indexed.texts[name]
 
     def _files(self) -> dict[str, tuple[int, int]]:
         files = {}

@@ -7,9 +7,8 @@ from copy import copy
 from typing import Any
 
 from wfkit._errors import InputError
-from wfkit.engine._state_size import as_text
 from wfkit.engine.llm._repair import Rule
-from wfkit.engine.store._values import readable
+from wfkit.engine.store._values import as_text, readable
 from wfkit.engine.tools._tool import Tool
 from wfkit.tickets._mask import mask
 

@@ -11,7 +11,8 @@ from threading import Lock
 from typing import TYPE_CHECKING, Any
 from weakref import finalize
 
-from wfkit.models.classifiers._model_files import ModelFiles, loading, require
+from wfkit._errors import require_extra
+from wfkit.models.classifiers._model_files import ModelFiles, loading
 
 if TYPE_CHECKING:
     from wfkit.models.classifiers._embed import _Encoder
@@ -56,7 +57,7 @@ class KeywordIndex:
 
 
 def check_embedder(name: str) -> None:
-    require(f"embed={name!r}", "embed", "onnxruntime", "tokenizers", "huggingface_hub")
+    require_extra(f"embed={name!r}", "embed", "onnxruntime", "tokenizers", "huggingface_hub")
 
 
 def nearest(model: str, texts: Sequence[str], query: str, most: int) -> list[int]:

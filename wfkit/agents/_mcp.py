@@ -8,10 +8,9 @@ from contextlib import ExitStack, suppress
 from tempfile import TemporaryFile
 from typing import Any, Self
 
-from wfkit._errors import InputError, WfkitError, check_number, printable, suggestion
+from wfkit._errors import InputError, WfkitError, check_number, printable, require_extra, suggestion
 from wfkit.engine.tools._calls import InDoubt
 from wfkit.engine.tools._tool import Tool
-from wfkit.models.classifiers._model_files import require
 
 
 class McpServer:
@@ -35,7 +34,7 @@ class McpServer:
         env: Mapping[str, str] | None = None,
         timeout: float = 30,
     ) -> None:
-        require("McpServer", "mcp", "mcp")
+        require_extra("McpServer", "mcp", "mcp")
         if isinstance(command, str) or not command:
             raise InputError(
                 f'command is a list like ["python", "server.py"], not {command!r:.60}.'
@@ -84,7 +83,7 @@ class McpServer:
             said = printable(log.read()[-500:].strip())
             raise InputError(
                 f"{command[0]} did not start as an MCP server: {str(error).rstrip('.')}."
-                + f" It wrote: {said}" * bool(said)
+                + (f" It wrote: {said}" if said else "")
             ) from None
         return tools
 
@@ -109,7 +108,7 @@ class McpServer:
             description=listed.description or listed.name,
             schema={"properties": {}} | listed.input_schema,
         )
-        vars(tool)["_arguments"] = _Arguments(tool)
+        vars(tool)["_arguments"] = _ServerArguments(tool)
         return tool
 
     def close(self) -> None:
@@ -126,7 +125,7 @@ class McpServer:
         self.close()
 
 
-class _Arguments:
+class _ServerArguments:
     """Checked against the server's schema here, so that nobody is asked to approve a bad call."""
 
     def __init__(self, tool: Tool) -> None:
@@ -140,9 +139,8 @@ class _Arguments:
     def checked(self, given: Mapping[str, Any]) -> dict[str, Any]:
         for fault in self._validator.iter_errors(dict(given)):
             place = ".".join(map(str, fault.path))
-            raise InputError(
-                f"{self._name} got bad arguments: {f'{place}: ' * bool(place)}{fault.message:.200}."
-            )
+            where = f"{place}: " if place else ""
+            raise InputError(f"{self._name} got bad arguments: {where}{fault.message:.200}.")
         return dict(given)
 
 

@@ -2,22 +2,45 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, Literal, NamedTuple, Protocol
 from weakref import WeakKeyDictionary
 
 from wfkit._errors import InputError, suggestion
-from wfkit.engine.llm._extract import _adapter
+from wfkit.engine.llm._extract import adapter_of
+from wfkit.engine.llm._repair import Rule
 from wfkit.engine.tools._tool import Tool
 from wfkit.models.wrappers._json_actions import SUBMIT, Json
-
-if TYPE_CHECKING:
-    from wfkit.agents._agent import Agent
 
 _schemas: WeakKeyDictionary[Tool, Json] = WeakKeyDictionary()
 
 
+class AgentSpec(Protocol):
+    """The settings that the agent loop reads. `Agent` describes each of them."""
+
+    name: str
+    prompt: str
+    description: str
+    output: Any
+    rules: Sequence[Rule]
+    bind: Mapping[str, str]
+    may_ask: bool
+    mask: bool
+    max_rounds: int
+    deadline: float | None
+    max_tokens: int
+
+    @property
+    def tools(self) -> Sequence[Tool | AgentSpec]: ...
+    @property
+    def handoffs(self) -> Sequence[AgentSpec]: ...
+    @property
+    def _acts(self) -> bool: ...
+
+
 class Offer(NamedTuple):
+    """One function that an agent's model may call, and what a call of it leads to."""
+
     kind: Literal["tool", "delegate", "handoff", "person", "submit"]
     name: str
     description: str
@@ -50,7 +73,9 @@ class Offer(NamedTuple):
         return arguments
 
 
-def menu_of(agent: Agent, bound: Collection[str], above: Collection[Agent]) -> dict[str, Offer]:
+def offers_of(
+    agent: AgentSpec, bound: Collection[str], above: Collection[AgentSpec]
+) -> dict[str, Offer]:
     """`above` are the agents that wait for this one, to which nothing can be delegated back."""
     offers = []
     for item in agent.tools:
@@ -69,11 +94,11 @@ def menu_of(agent: Agent, bound: Collection[str], above: Collection[Agent]) -> d
     if agent.output is not None:
         schema = adapter_of(agent.output)[1]
         offers.append(Offer("submit", SUBMIT, "Give your final answer.", schema))
-    menu: dict[str, Offer] = {}
+    by_name: dict[str, Offer] = {}
     for offer in offers:
-        if menu.setdefault(offer.name, offer) is not offer:
+        if by_name.setdefault(offer.name, offer) is not offer:
             raise InputError(f'Agent "{agent.name}" has two tools named "{offer.name}".')
-    return menu
+    return by_name
 
 
 def schema_of(tool: Tool) -> Json:
@@ -83,12 +108,8 @@ def schema_of(tool: Tool) -> Json:
     return _schemas[tool]
 
 
-def purpose(agent: Agent) -> str:
+def purpose(agent: AgentSpec) -> str:
     return agent.description or agent.prompt
-
-
-def adapter_of(shape: Any) -> tuple[Any, Json]:
-    return _adapter(tuple(shape.items()) if isinstance(shape, Mapping) else shape)
 
 
 def _without(schema: Json, names: Collection[str]) -> Json:

@@ -41,7 +41,7 @@ def _from_searxng(address: str, query: str) -> list[dict[str, str]]:
     if status == 429 or status >= 500:
         raise ConnectionError(f"The search server answered {status}.")
     if status != 200:
-        hint = ' Add "json" to search.formats in its settings.yml.' * (status == 403)
+        hint = ' Add "json" to search.formats in its settings.yml.' if status == 403 else ""
         raise WfkitError(f"The search server answered {status}.{hint}")
     try:
         return [_hit(result) for result in reply.json()["results"][:_HITS]]

@@ -125,9 +125,8 @@ def report(move: Callable[[], Run], store: Path | None, as_json: bool, flags: st
 
 def show(run: Run, store: Path | None, as_json: bool, flags: str, trace: bool = False) -> None:
     from wfkit.display._text import shorten, text_table
-    from wfkit.engine._state_size import as_text
     from wfkit.engine._trace import describe
-    from wfkit.engine.store._values import readable
+    from wfkit.engine.store._values import as_text, readable
 
     if as_json:
         names = ["id", "status", "path", "next", "nodes", "state", "sizes", "error", "questions"]

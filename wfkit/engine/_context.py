@@ -1,8 +1,8 @@
-"""`ctx`: a node's only way to the world."""
+"""`ctx`: a node's only access to models, tools and people."""
 
 from collections.abc import Callable, Iterable, Mapping, MutableMapping, Sequence
 from datetime import UTC, datetime
-from functools import lru_cache, partial
+from functools import partial
 from math import isnan
 from typing import Any, TypeVar
 
@@ -25,7 +25,6 @@ from wfkit.models._tokens import prompt_text
 __all__ = ["Context", "Models", "Question", "by_role", "request_key", "run_in"]
 
 _T = TypeVar("_T")
-_origin = lru_cache(1024)(Origin)
 
 
 def run_in(fn: Callable[["Context"], Any], ctx: "Context") -> Any:
@@ -56,9 +55,9 @@ def request_key(
 class Context:
     """What a node is given: `state`, `params`, and the calls below. All of it is traced."""
 
-    def __init__(self, lane: BranchState) -> None:
-        self._lane, self._state, self._trace = lane, lane.state, lane.trace
-        self._world = lane.world
+    def __init__(self, branch: BranchState) -> None:
+        self._branch, self._state, self._trace = branch, branch.state, branch.trace
+        self._env = branch.env
 
     @property
     def state(self) -> MutableMapping[str, Any]:
@@ -68,15 +67,13 @@ class Context:
     @property
     def params(self) -> Mapping[str, Any]:
         """The parameters. For a threshold prefer `passes`, which sweeps with far fewer runs."""
-        return Params(self._lane.record.setting.params, self._trace)
+        return Params(self._branch.record.setup.params, self._trace)
 
     @property
     def errors(self) -> dict[str, str]:
         """The latest error of each node that was skipped or took its fallback edge."""
-        events = self._lane.record.events
-        return {
-            node: data["message"] for kind, node, _, data in events if kind in ("error", "skip")
-        }
+        events = self._branch.record.events
+        return {e.node: e.data["message"] for e in events if e.kind in ("error", "skip")}
 
     def passes(
         self, score: float | None, name: str = "threshold", *, label: str | None = None
@@ -88,7 +85,7 @@ class Context:
         """
         label = self._state.get("label") if label is None else label
         label = None if label is None else str(label)
-        threshold = threshold_for(self._lane.record.setting.params.get(name), label)
+        threshold = threshold_for(self._branch.record.setup.params.get(name), label)
         if threshold is None:
             # Read through `params`, so that a sweep ties this failure to this value alone.
             raise InputError(
@@ -97,15 +94,8 @@ class Context:
             )
         score = None if score is None or isnan(score) else float(score)
         passed = score is not None and score >= threshold
-        self._trace.put(
-            "gate",
-            {
-                "name": name,
-                "label": label,
-                "score": score,
-                "threshold": threshold,
-                "passed": passed,
-            },
+        self._trace.add(
+            "gate", name=name, label=label, score=score, threshold=threshold, passed=passed
         )
         return passed
 
@@ -149,13 +139,13 @@ class Context:
         """
         if not isinstance(text, str):
             raise InputError(f"classify takes text, not {type(text).__name__}.")
-        menu = label_prompt(labels, str(instructions or INSTRUCTIONS))
+        prompt = label_prompt(labels, str(instructions or INSTRUCTIONS))
         ask, trace = self._complete, self._trace
-        votes = self._world.models[self._resolve(role or trace.node)]._traits.votes
+        votes = self._env.models[self._resolve(role or trace.node)]._traits.votes
         try:
             if votes == 1:
-                return opinion(ask, role, text, menu, trace)
-            return voted(partial(opinion, ask, role, text, menu, trace), votes, trace)
+                return opinion(ask, role, text, prompt, trace)
+            return voted(partial(opinion, ask, role, text, prompt, trace), votes, trace)
         except ModelError as error:
             if not error._to_person:
                 raise
@@ -174,7 +164,7 @@ class Context:
 
         It takes the checks and limits of `repair`. The result's `.value` is None if none passed.
         """
-        return self.repair(extractor(self, text, shape, instructions, role), **checks)
+        return self.repair(extractor(self.llm, text, shape, instructions, role), **checks)
 
     def repair(
         self,
@@ -192,13 +182,14 @@ class Context:
         requirement `judge`. It gives up after `tries`, after `seconds`, or when two failed
         attempts are more than `alike`.
         """
-        return repair(self, make, Checks(rules, judge, tries, seconds, alike))
+        checks = Checks(rules, judge, tries, seconds, alike)
+        return repair(make, checks, self.classify, self.elapsed, self._trace)
 
     def can_write(self, role: str | None = None) -> bool:
         """Whether the model for `role` can do more than classify tickets."""
         wanted = role or self._trace.node
-        self._lane.guarded.add(wanted)
-        return self._world.models[self._resolve(wanted)]._writes_as(wanted)
+        self._branch.guarded.add(wanted)
+        return self._env.models[self._resolve(wanted)]._writes_as(wanted)
 
     def call(self, tool: Tool, /, **arguments: Any) -> Any:
         """Run a tool and return its result. A risky one waits for approval, or raises Rejected."""
@@ -206,7 +197,7 @@ class Context:
             raise InputError(
                 f"ctx.call takes a tool, not {tool!r:.60}. Declare it with @wk.tool()."
             )
-        return call_tool(self._lane, tool, arguments)
+        return call_tool(self._branch, tool, arguments)
 
     def parallel(self, *branches: Callable[["Context"], _T]) -> list[_T]:
         """Run functions at once, each with a `ctx` of its own, and return their results in order.
@@ -214,34 +205,40 @@ class Context:
         All run to their end, and then the first error is raised. No two may write the same key.
         """
 
-        def run(branch: Callable[[Context], _T], lane: BranchState) -> _T:
-            result: _T = run_in(branch, Context(lane))
+        def run(fn: Callable[[Context], _T], branch: BranchState) -> _T:
+            result: _T = run_in(fn, Context(branch))
             return result
 
-        jobs = {f"Branch {n}": partial(run, branch) for n, branch in enumerate(branches, 1)}
-        return self._lane.branch(jobs) if jobs else []
+        jobs = {f"Branch {n}": partial(run, fn) for n, fn in enumerate(branches, 1)}
+        return self._branch.in_parallel(jobs) if jobs else []
 
     def ask_human(self, question: str, options: Iterable[str] | None = None) -> Any:
         """A person's answer. With no reviewer at hand, the run stops with status "waiting"."""
         if isinstance(options, str):
             raise InputError(f"The options are a list, not the text {options!r:.60}.")
-        return ask_human(self._lane, question, None if options is None else tuple(options) or None)
+        return ask_human(
+            self._branch, question, None if options is None else tuple(options) or None
+        )
 
     def elapsed(self) -> float:
         """Seconds of this run so far, without waits for people. An evaluation counts latency."""
-        lane = self._lane
-        return lane.spent if self._world.recorded_time else lane.read("ctx.elapsed()", lane.elapsed)
+        branch = self._branch
+        return (
+            branch.spent
+            if self._env.recorded_time
+            else branch.read("ctx.elapsed()", branch.elapsed)
+        )
 
     def now(self) -> datetime:
         """The time in UTC. A node that is resumed or replayed gets the same one again."""
-        return self._lane.read("ctx.now()", partial(datetime.now, UTC))
+        return self._branch.read("ctx.now()", partial(datetime.now, UTC))
 
     def note(self, name: str, /, **data: Any) -> None:
         """Add an event of your own to the trace. A note named "loop" counts in the loop rate."""
         self._trace.add("note", name=name, data=snapshot(data))
 
     def _resolve(self, wanted: str) -> str:
-        models = self._world.models
+        models = self._env.models
         if wanted in models:
             return wanted
         if "default" in models:
@@ -258,44 +255,40 @@ class Context:
         choice: LabelChoice | None = None,
         tools: Sequence[Mapping[str, Any]] = (),
     ) -> Reply:
-        lane, world, node = self._lane, self._world, self._trace.node
+        branch, env, node = self._branch, self._env, self._trace.node
         wanted = role or node
-        origin = _origin(node, wanted, wanted in lane.guarded)
+        origin = Origin(node, wanted, wanted in branch.guarded)
         role = self._resolve(wanted)
-        model, last = world.models[role], messages[-1].get("content") if messages else ""
-        key = request_key(world.journal, role, messages, schema, choice, tools)
-        asked = lane.call(f'the model call "{str(last)[:80]}"', key)
-        if lane.deadline is not None:
-            lane.keep_deadline(asked)
+        model, last = env.models[role], messages[-1].get("content") if messages else ""
+        key = request_key(env.journal, role, messages, schema, choice, tools)
+        asked = branch.call(f'the model call "{str(last)[:80]}"', key)
+        branch.keep_deadline(asked)
         repeat = asked.slot[1]
         request = Request(
-            messages, schema, repeat, choice, world.ticket, origin, world.clock, tools=tools
+            messages, schema, repeat, choice, env.ticket, origin, env.clock, tools=tools
         )
         send = partial(model.complete, request)
-        if lane.watch:
-            send = partial(lane.watched, "llm", model.name, send, messages=messages, role=role)
-        name, labels = model.name, choice and [*choice.labels]
+        if branch.hooks:
+            send = partial(branch.with_hooks, "llm", model.name, send, messages=messages, role=role)
+        labels = [*choice.labels] if choice else None
+        trace = partial(
+            self._trace.add, "llm", model=model.name, role=role, messages=messages, labels=labels
+        )
         try:
-            reply = lane.recall(asked, send)
+            reply = branch.recall(asked, send)
         except Exception as error:
-            call = {"model": name, "role": role, "messages": messages, "labels": labels}
-            self._trace.add("llm", **call, error=str(error), cost=0.0)
+            trace(error=str(error), cost=0.0)
             raise
-        data = {
-            "model": name,
-            "role": role,
-            "messages": messages,
-            "labels": labels,
-            "reply": reply.text,
-            "finish_reason": reply.finish_reason,
-            "input_tokens": reply.input_tokens,
-            "output_tokens": reply.output_tokens,
-            "cached_tokens": reply.cached_tokens,
-            "cost": reply.cost,
-            "seconds": reply.seconds,
-            "cached": reply.cached,
-            "fallback": reply.fallback,
-            "note": reply._note or str(reply._failure or ""),
-        }
-        self._trace.put("llm", data)
+        trace(
+            reply=reply.text,
+            finish_reason=reply.finish_reason,
+            input_tokens=reply.input_tokens,
+            output_tokens=reply.output_tokens,
+            cached_tokens=reply.cached_tokens,
+            cost=reply.cost,
+            seconds=reply.seconds,
+            cached=reply.cached,
+            fallback=reply.fallback,
+            note=reply._note or str(reply._failure or ""),
+        )
         return reply

@@ -1,10 +1,9 @@
 """Nodes, their declared exits, and the checks that a graph must pass before it runs."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
-from typing import Any, Final
+from typing import Any, Final, NamedTuple
 
 from wfkit._errors import listing, suggestion
 from wfkit.engine.runtime._signals import UndeclaredExit
@@ -13,10 +12,13 @@ END: Final = "__end__"
 """The exit that ends a run, or one of its parallel branches."""
 
 Arrived = tuple[tuple[str, str], ...]
+"""Each node that waits for others, with one of them that has finished."""
 
 
 @dataclass(frozen=True, slots=True)
 class Node:
+    """A function of the workflow, with all that `flow.node` declared about it."""
+
     name: str
     fn: Callable[[Any], object]
     exits: tuple[str, ...]
@@ -27,26 +29,17 @@ class Node:
 
     def undeclared(self, returned: object) -> UndeclaredExit:
         exits = listing("wk.END" if name == END else name for name in self.exits)
-        hint = " To change the state, write to ctx.state." * isinstance(returned, Mapping)
+        hint = " To change the state, write to ctx.state." if isinstance(returned, Mapping) else ""
         return UndeclaredExit(
             f"It returned {returned!r:.80}, which is not among its exits: {exits}.{hint}"
         )
 
 
-@dataclass(frozen=True, slots=True)
-class Transition:
+class Transition(NamedTuple):
     """Where a node leads by one of its exits."""
 
     source: str
     targets: tuple[str, ...]
-    traced: tuple[Mapping[str, str], ...]
-    """The data of its "exit" events, which all runs share."""
-    ready: tuple[str, ...] | None
-    """The one node after this node alone, or none at the end. None if others come `after` it."""
-
-
-CompiledNode = tuple[Callable[[Any], object], frozenset[str] | None, Mapping[object, Transition]]
-"""A node's function, the keys that it may write, and its ways by what it returns."""
 
 
 class Graph:
@@ -66,21 +59,15 @@ class Graph:
             return tuple(dict.fromkeys([*(x for x in exits if x != END), *followers]))
         return exits
 
-    @cached_property
-    def stations(self) -> dict[str, CompiledNode]:
-        stations: dict[str, CompiledNode] = {}
-        for name, node in self.nodes.items():
-            ways: dict[object, Transition] = {
-                x: self.way(name, self.targets(name, x)) for x in node.exits
-            }
-            if len(node.exits) == 1:
-                ways[None] = ways[node.exits[0]]
-            stations[name] = node.fn, node.writes, ways
-        return stations
-
-    def way(self, source: str, targets: tuple[str, ...]) -> Transition:
-        way = Transition(source, targets, tuple({"to": target} for target in targets), None)
-        return way if self.followers[source] else replace(way, ready=self.next_step([way], ())[0])
+    def transition(self, name: str, returned: object) -> Transition:
+        """Where a node leads after it has returned this. With one exit, it may return None."""
+        node = self.nodes[name]
+        if returned is None and len(node.exits) == 1:
+            returned = node.exits[0]
+        if not (isinstance(returned, str) and returned in node.exits):
+            raise node.undeclared(returned)
+        # The declared name is plain text, whereas the returned one may be an enum's member.
+        return Transition(name, self.targets(name, node.exits[node.exits.index(returned)]))
 
     def links(self) -> dict[str, tuple[str, ...]]:
         """Every edge of any kind, by the node that it leaves."""
@@ -90,17 +77,17 @@ class Graph:
         }
 
     def next_step(
-        self, left: Iterable[Transition], arrived: Arrived
+        self, taken: Iterable[Transition], arrived: Arrived
     ) -> tuple[tuple[str, ...], Arrived]:
-        """The nodes that are ready once each of `left` has been taken."""
+        """The nodes that are ready once these transitions have been taken."""
         ready: list[str] = []
-        for way in left:
-            for target in way.targets:
+        for source, targets in taken:
+            for target in targets:
                 if target == END:
                     continue
                 needed = self.nodes[target].after
-                if needed and way.source in needed:
-                    arrived += ((target, way.source),)
+                if needed and source in needed:
+                    arrived += ((target, source),)
                     if any((target, name) not in arrived for name in needed):
                         continue
                     arrived = tuple(pair for pair in arrived if pair[0] != target)
@@ -131,7 +118,7 @@ class Graph:
         ending = _reach([END], entrances)
         for name in self.nodes:
             if name not in reached:
-                hint = " To start it as well, give it after=[]." * bool(self.followers[name])
+                hint = " To start it as well, give it after=[]." if self.followers[name] else ""
                 start = f'the start, "{self.start[0]}".{hint}'
                 found.append((name, f'Node "{name}" is unreachable from {start}'))
             if name not in ending:

@@ -13,10 +13,10 @@ from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from wfkit._errors import InputError, listing
+from wfkit._errors import InputError, check_format, listing
 from wfkit._places import writable
 from wfkit._plain import from_plain, to_plain
-from wfkit.engine._trace import Entry
+from wfkit.engine._trace import Event
 from wfkit.models._protocol import Identity
 from wfkit.models._reply_json import digest
 
@@ -35,7 +35,7 @@ class FirstRequest(NamedTuple):
     fallback: str | None
 
 
-def first_requests(events: Iterable[Entry], text: str) -> dict[str, FirstRequest]:
+def first_requests(events: Iterable[Event], text: str) -> dict[str, FirstRequest]:
     """Later requests of a node are repairs and rewrites, whose wording depends on replies."""
     asked: dict[str, FirstRequest] = {}
     for kind, node, _, data in events:
@@ -134,12 +134,11 @@ class Policy:
             raise InputError(f"{file.name}, line {error.lineno}, is not valid JSON.") from None
         except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
             version = None
-        if version is None:
-            raise InputError(
-                f"{file.name} is no policy, or is damaged. Make one with "
-                "sweep.recommend().save(FILE)."
-            )
-        raise InputError(f"{file.name} has format {version!r:.20}, which needs a newer wfkit.")
+        if version is not None:
+            check_format(file.name, version, _FORMAT)
+        raise InputError(
+            f"{file.name} is no policy, or is damaged. Make one with sweep.recommend().save(FILE)."
+        )
 
     def _save(self, path: str | os.PathLike[str]) -> None:
         for name, value in self.params.items():

@@ -1,25 +1,19 @@
 """What a run leaves behind."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, Literal
+from typing import Any
 
 from wfkit._errors import printable
-from wfkit.engine._trace import Entry, Event, describe, new, node_states
+from wfkit.engine._trace import Event, describe, node_states
 from wfkit.engine.runtime._environment import Question
-from wfkit.engine.runtime._record import RunRecord
+from wfkit.engine.runtime._record import RunRecord, Status
 
-Status = Literal["completed", "waiting", "failed", "max_steps", "paused", "running", "interrupted"]
 FINAL = ("completed", "failed", "max_steps")
 
 
-class _Attributes:
-    """Holds the real `__dict__`, which `Run` completes before it shows it."""
-
-
 @dataclass(repr=False, eq=False)
-class Run(_Attributes):
+class Run:
     """One input's way through a workflow. In a notebook it shows its path and trace."""
 
     id: str
@@ -39,26 +33,9 @@ class Run(_Attributes):
     _record: RunRecord | None = None
 
     @property
-    def _entries(self) -> Sequence[Entry]:
-        """The events, whether or not they have been named."""
-        own = super().__dict__
-        unread: Any = own.get("_unread")  # First, since another thread may be dropping it.
-        entries: Sequence[Entry] = own.get("events", unread)
-        return entries
-
-    @property
-    def __dict__(self) -> dict[str, Any]:  # type: ignore[override]
-        """`vars(run)` has the fields and nothing else, whether or not `events` has been read."""
-        own = super().__dict__
-        if "_unread" in own:
-            own["events"] = self.events
-            own.pop("_unread", None)
-        return own
-
-    @property
     def nodes(self) -> dict[str, str]:
         """Each node as "pending", "running", "succeeded", "failed" or "skipped"."""
-        states = node_states(self._names, self._entries, self.status in FINAL)
+        states = node_states(self._names, self.events, self.status in FINAL)
         return states | dict.fromkeys(self.next if self.status == "running" else (), "running")
 
     @property
@@ -92,26 +69,6 @@ class Run(_Attributes):
         return trace_html(self._headline(), rows)
 
 
-class _Events:
-    """Stands in for `Run.events` until its first reading, since many traces are never read."""
-
-    def __get__(self, run: Run | None, owner: object) -> Any:
-        if run is None:
-            return self
-        run.events = tuple(map(partial(new, Event), run._entries))
-        return run.events
-
-
-Run.events = _Events()  # type: ignore[assignment]
-
-
-def unread(run: Any) -> Run:
-    """For a run that was given plain tuples as its events."""
-    run._unread = run.events
-    del run.events
-    return run  # type: ignore[no-any-return]
-
-
 def run_of(
     record: RunRecord,
     status: Status,
@@ -121,11 +78,17 @@ def run_of(
     keep: bool = True,
 ) -> Run:
     """With `keep`, the run can be resumed, forked and replayed."""
-    todo, _, _, _, _, _, _, _, _, ending, _ = record.marks[-1]
-    setting = record.setting
-    run: Any = object.__new__(Run)  # It gets `_unread` in place of `events`.
-    run.id, run.status, run.path, run.state = setting.id, status, record.path.copy(), state
-    run._unread, run.error, run.exception = record.events.copy(), ending and ending[1], cause
-    run.questions, run.next, run._names = questions, todo, setting.nodes
-    run._record = record if keep else None
-    return run  # type: ignore[no-any-return]
+    at = record.at
+    return Run(
+        id=record.setup.id,
+        status=status,
+        path=record.path.copy(),
+        state=state,
+        events=tuple(record.events),
+        error=at.ending.error if at.ending else None,
+        exception=cause,
+        questions=questions,
+        next=at.todo,
+        _names=record.setup.nodes,
+        _record=record if keep else None,
+    )

@@ -2,13 +2,11 @@
 
 from collections.abc import Iterator, Mapping, MutableMapping
 from copy import copy
-from time import perf_counter
 from typing import Any
 
 from wfkit._errors import InputError, listing, suggestion
 from wfkit.engine._trace import Trace
 
-_NOTHING = ()
 _CONTAINERS = (dict, list, set)
 SCALARS = frozenset({str, int, float, bool, type(None)})
 
@@ -43,8 +41,6 @@ def same(a: Any, b: Any) -> bool:
 class State(MutableMapping[str, Any]):
     """A dict that records each write with its node, old value and new value."""
 
-    __slots__ = ("_copied", "_dropped", "_recorded", "_trace", "_values", "_writable")
-
     def __init__(self, recorded: dict[str, Any], trace: Trace) -> None:
         self._copied = False
         """Whether it may hold a container, which a node could change in place."""
@@ -69,29 +65,17 @@ class State(MutableMapping[str, Any]):
         return self._values.get(key, default)
 
     def __setitem__(self, key: str, value: Any) -> None:
-        trace, recorded = self._trace, self._recorded
-        if self._writable is None and type(value) in SCALARS:
-            kept = value
-        else:
-            kept = self._kept(key, value)
-        data = {"key": key, "old": recorded.get(key), "new": kept}
-        trace.events.append(("write", trace.node, perf_counter() - trace.start, data))
-        recorded[key] = kept
-        self._values[key] = value
-
-    def _kept(self, key: str, value: Any) -> Any:
-        """What goes on record, if the write is allowed."""
         if self._writable is not None and key not in self._writable:
             allowed = listing(sorted(self._writable)) or "nothing"
             raise InputError(f'It wrote "{key}", but may write only {allowed}.')
+        kept = snapshot(value)
         self._copied |= type(value) not in SCALARS
-        return snapshot(value)
+        self._trace.add("write", key=key, old=self._recorded.get(key), new=kept)
+        self._recorded[key], self._values[key] = kept, value
 
-    def update(self, other: Any = _NOTHING, /, **values: Any) -> None:
-        if other is not _NOTHING:
-            values = other if type(other) is dict and not values else dict(other, **values)
-        for key in values:
-            self.__setitem__(key, values[key])
+    def update(self, other: Any = (), /, **values: Any) -> None:
+        for key, value in dict(other, **values).items():
+            self[key] = value
 
     def __delitem__(self, key: str) -> None:
         if key not in self._values:
@@ -131,7 +115,7 @@ class State(MutableMapping[str, Any]):
     def _written(self) -> dict[str, None]:
         """The keys that a branch has written."""
         events = self._trace.events[self._dropped :]
-        return {data["key"]: None for kind, _, _, data in events if kind == "write"}
+        return {event.data["key"]: None for event in events if event.kind == "write"}
 
     def _branch(self) -> "State":
         twin = State(self._recorded, self._trace.branch())

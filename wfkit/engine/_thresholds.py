@@ -10,9 +10,8 @@ def threshold_for(setting: object, label: str | None) -> float | None:
 
     A label that a mapping leaves out never passes.
     """
-    if type(setting) is not float:
-        if isinstance(setting, Mapping):
-            setting = setting.get(label, inf)
-        if not isinstance(setting, Real):
-            return None
-    return None if isnan(setting) else float(setting)
+    if isinstance(setting, Mapping):
+        setting = setting.get(label, inf)
+    if not isinstance(setting, float | Real) or isnan(setting):
+        return None
+    return float(setting)

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 
 class Event(NamedTuple):
+    """One thing that happened in a run, such as a model call or a write to the state."""
+
     kind: str
     """docs/workflows.md lists the kinds, each with its data."""
     node: str
@@ -14,20 +16,13 @@ class Event(NamedTuple):
     data: Mapping[str, Any]
 
 
-Entry = tuple[str, str, float, Mapping[str, Any]]
-"""An event as it is recorded. A plain tuple takes a fifth of the time of a named one."""
-
-new = tuple.__new__
-"""Makes a named tuple of all its fields, twice as fast as calling its class."""
-
-
 class Trace:
-    __slots__ = ("events", "node", "start")
+    """Adds events to a list, each with the current node and the time."""
 
-    def __init__(self, events: list[Entry]) -> None:
+    def __init__(self, events: list[Event]) -> None:
         self.events = events
         self.node = ""
-        self.start = perf_counter() - (events[-1][2] if events else 0.0)
+        self.start = perf_counter() - (events[-1].time if events else 0.0)
 
     def branch(self) -> "Trace":
         twin = Trace([])
@@ -35,14 +30,10 @@ class Trace:
         return twin
 
     def add(self, kind: str, **data: Any) -> None:
-        self.events.append((kind, self.node, perf_counter() - self.start, data))
-
-    def put(self, kind: str, data: Mapping[str, Any]) -> None:
-        """As `add`, for the events of every run: a dict is built faster than keywords are."""
-        self.events.append((kind, self.node, perf_counter() - self.start, data))
+        self.events.append(Event(kind, self.node, perf_counter() - self.start, data))
 
 
-def node_states(names: Iterable[str], events: Iterable[Entry], ended: bool) -> dict[str, str]:
+def node_states(names: Iterable[str], events: Iterable[Event], ended: bool) -> dict[str, str]:
     """Each node as pending, running, succeeded, failed or skipped, by its latest execution."""
     states = dict.fromkeys(names, "skipped" if ended else "pending")
     for kind, node, _, _ in events:
@@ -80,7 +71,7 @@ def describe(event: Event) -> str:
             return str(data["message"])
         case "tool":
             outcome = f"failed: {data['error']}" if "error" in data else f"→ {data['result']!r}"
-            stamp = " (stand-in)" * data["stand_in"]
+            stamp = " (stand-in)" if data["stand_in"] else ""
             return f"{written(data['tool'], data['arguments'])} {outcome}{stamp}"
         case "undo":
             return f"{data['call']}: {data['error'] or 'undone'}"

@@ -11,16 +11,14 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 from wfkit._errors import InputError, check_number, suggestion
 from wfkit.engine._context import Context
 from wfkit.engine._graph import END, Graph, Node
-from wfkit.engine._policy import Policy, first_requests
+from wfkit.engine._policy import Policy
 from wfkit.engine._run import Run
 from wfkit.engine._state import snapshot
-from wfkit.engine._trace import new
 from wfkit.engine.observe._hooks import Hook
 from wfkit.engine.runtime import _lifecycle
-from wfkit.engine.runtime._environment import Models, Question, Reviewer, RunEnvironment, by_role
-from wfkit.engine.runtime._ids import run_id_for
+from wfkit.engine.runtime._environment import Models, Question, Reviewer, by_role
 from wfkit.engine.runtime._lifecycle import StorePath
-from wfkit.engine.runtime._record import RunRecord, RunSetup, first_checkpoint
+from wfkit.engine.runtime._record import RunSetup, first_checkpoint
 from wfkit.engine.runtime._signals import Halt
 from wfkit.engine.tools._tool import CALLER, Tool
 from wfkit.models._protocol import TicketRef
@@ -149,23 +147,14 @@ class Workflow:
         state = {} if state is None else state
         if not hasattr(state, "keys"):
             raise InputError(f'The state is a dict like {{"text": ...}}, not {state!r:.60}.')
-        ticket = new(TicketRef, (str(state.get("id", "")), str(state.get("text", "")), None))
-        graph, models = self._graph, by_role(llm)
-        values = self._with_defaults(params) if params else self.params.copy()
-        live = caller[1] if (caller := CALLER.get()) else True
-        setting = new(RunSetup, (run_id_for(run_id), self.name, graph.names, values, ticket, live))
+        ticket = TicketRef(str(state.get("id", "")), str(state.get("text", "")))
+        graph, models, values = self._graph, by_role(llm), self._with_defaults(params or {})
+        live = caller.live if (caller := CALLER.get()) else True
+        setup = RunSetup(_run_id(run_id), self.name, graph.names, values, ticket, live)
         first = first_checkpoint(graph.start, state)
-        try:
-            if store is None:
-                went = _lifecycle.start(
-                    self, record := RunRecord(setting), first, models, reviewer, steps
-                )
-            else:
-                with _lifecycle.created(setting, store, params or ()) as record:
-                    went = _lifecycle.start(self, record, first, models, reviewer, steps)
-        except Halt as halt:
-            raise halt.error from None
-        return _lifecycle.announced(self, record, went) if went.questions else went
+        with _halts, _lifecycle.created(setup, store, params or ()) as record:
+            went = _lifecycle.start(self, record, first, models, reviewer, steps)
+        return _lifecycle.announced(self, record, went)
 
     def resume(
         self,
@@ -221,13 +210,13 @@ class Workflow:
         self._check_call(steps)
         self._check_declared(params or {})
         with _halts, _lifecycle.opened(self, run, store, claim=False) as parent:
-            point, old = _lifecycle.fork_point(self, parent, step), parent.setting
+            point, old = _lifecycle.fork_point(self, parent, step), parent.setup
             values = {**self.params, **old.params, **(params or {})}
-            setting = RunSetup(
-                run_id_for(run_id), self.name, self._graph.names, values, old.ticket, effects
+            setup = RunSetup(
+                _run_id(run_id), self.name, self._graph.names, values, old.ticket, effects
             )
             models = by_role(llm) or _lifecycle.absent_models(parent)
-            with _lifecycle.created(setting, parent.store, params or ()) as record:
+            with _lifecycle.created(setup, parent.store, params or ()) as record:
                 _lifecycle.begin_fork(record, parent, point, edit)
                 went = _lifecycle.go_on(self, record, models, reviewer, steps)
         return _lifecycle.announced(self, record, went)
@@ -255,15 +244,6 @@ class Workflow:
             tuned = twin._policy.workflow
             warnings.warn(f'The policy is for workflow "{tuned}", not "{self.name}".', stacklevel=2)
         return twin
-
-    def _warn_of_changes(self, run: Run, world: RunEnvironment) -> None:
-        if self._policy:
-            asked = first_requests(run._entries, world.ticket.text)
-            # A resumed run may have had other models before.
-            asked = {node: a for node, a in asked.items() if a.role in world.models}
-            models = {a.role: world.models[a.role]._identity() for a in asked.values()}
-            for difference in self._policy._differences(asked, models):
-                warnings.warn(difference, stacklevel=4)
 
     def draw(self) -> "Diagram":
         """The graph as a picture, with `.svg`, `.mermaid` and `.save(path)`."""
@@ -335,6 +315,10 @@ class _Halts:
 
 
 _halts = _Halts()
+
+
+def _run_id(given: object) -> str:
+    return os.urandom(8).hex() if given is None or given == "" else str(given)
 
 
 def _names(given: str | Iterable[str], argument: str) -> tuple[str, ...]:

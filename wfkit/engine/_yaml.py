@@ -13,7 +13,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode
 
-from wfkit._errors import InputError, suggestion
+from wfkit._errors import InputError, check_format, suggestion
 from wfkit.engine._graph import END, Graph
 from wfkit.engine._workflow import Workflow
 from wfkit.engine.runtime._signals import explained
@@ -68,6 +68,8 @@ def load_workflow(path: str | os.PathLike[str]) -> Workflow:
 
 
 class _Reader:
+    """Builds a workflow from a YAML file, and names the line of any fault."""
+
     def __init__(self, file: Path) -> None:
         self._file = file
         try:
@@ -122,8 +124,8 @@ class _Reader:
     def workflow(self) -> Workflow:
         with self._at("format"):
             version = self._document.get("format") if isinstance(self._document, dict) else None
-            if type(version) is int and version != _FORMAT:
-                raise InputError(f"The format must be {_FORMAT}. A later one needs a newer wfkit.")
+            if type(version) is int:
+                check_format("The file", version, _FORMAT)
         settings = self._section(self._document, _SETTINGS, "nodes")
         flow = Workflow(self._file.stem)
         for key, value in settings.items():
@@ -137,7 +139,7 @@ class _Reader:
             # An unknown name is best shown where it is written.
             key = next((key for words, key in _BLAMED.items() if words in problem), "")
             with self._at("nodes", name, key):
-                raise InputError(problem + _LIST_HINT * bool(_MISTYPED.search(problem)))
+                raise InputError(problem + _LIST_HINT if _MISTYPED.search(problem) else problem)
         return flow
 
     def _setting(self, key: str, value: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Ready workflows, written only with wfkit's public names. Each is imported on first use."""
+"""Ready workflows, built from wfkit's public names. Each is imported on first use."""
 
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING

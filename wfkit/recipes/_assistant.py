@@ -129,7 +129,7 @@ def assistant(
     def remember(ctx: Context) -> None:
         said = str(ctx.state["text"]).strip()
         keep = _WORTH_KEEPING.search(said) and not said.endswith(("?", "？"))
-        for fact in [*[said] * bool(keep), *ctx.state["done"]]:
+        for fact in [said, *ctx.state["done"]] if keep else ctx.state["done"]:
             memory.remember(ctx, screened(fact)[:_LONGEST_FACT])
 
     @flow.node(to=["reply", "escalate"])
@@ -195,7 +195,8 @@ def _serving(agent: Agent) -> Callable[[Context], str]:
 def _in_context(state: Mapping[str, Any]) -> str:
     """A message such as "close it" means nothing without the exchange before it."""
     before = [f"{message['role']}: {message['content']}" for message in state["history"][-2:]]
-    return "\n".join([*before, "\nLatest message:\n" * bool(before) + state["request"]])
+    request: str = state["request"]
+    return "\n".join([*before, "", "Latest message:", request]) if before else request
 
 
 def _fits(reply: str) -> str | None:

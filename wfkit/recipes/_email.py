@@ -4,7 +4,6 @@ import io
 from email import message_from_bytes, policy
 from email.message import EmailMessage
 from email.utils import parseaddr
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +16,6 @@ _MOST_BYTES, _MOST_PAGES, _MOST_CHARACTERS = 20_000_000, 20, 30_000
 
 class _Unreadable(Exception):
     """Only a person can make something of this email."""
-
-
-def need_pypdf() -> None:
-    if not find_spec("pypdf"):
-        raise InputError("orders needs \"pypdf\". In wfkit's clone, run: pip install '.[pdf]'")
 
 
 @tool(retries=0)

@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from wfkit import InputError, WfkitError, tool
+from wfkit._errors import check_format
 
 TICKETS, MEMORY, AUDIT = "tickets.db", "memory.db", "audit.db"
 BEFORE = "before.db"
@@ -27,11 +28,9 @@ def query(folder: Path, statement: str, *values: object, name: str = TICKETS) ->
             db.execute(_TABLE)
             db.execute(f"PRAGMA application_id = {_APPLICATION}")
             db.execute(f"PRAGMA user_version = {_FORMAT}")
-        marks = db.execute("SELECT * FROM pragma_application_id, pragma_user_version").fetchone()
-        if marks != (_APPLICATION, _FORMAT):
-            raise InputError(
-                f"{file} is another program's, or a newer wfkit's. Name another folder."
-            )
+        if db.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION:
+            raise InputError(f"{file} is another program's database. Name another folder.")
+        check_format(file, db.execute("PRAGMA user_version").fetchone()[0], _FORMAT)
         db.row_factory = sqlite3.Row
         return [dict(row) for row in db.execute(statement, values)]
 

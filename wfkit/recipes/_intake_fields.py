@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from wfkit.recipes._amounts import read_amount
 
@@ -15,20 +15,24 @@ _COPIED = "Copied from the message, or null if it has none"
 
 
 class _Message(BaseModel):
+    """What every kind has. A kind's title and docstring are part of its prompt."""
+
     summary: str = Field(min_length=1, max_length=300, description="One short sentence")
 
 
-class Question(_Message):
+class QuestionFields(_Message):
     """The customer wants to know something, and nothing is broken."""
 
+    model_config = ConfigDict(title="Question")
     topic: Literal["billing", "account", "delivery", "product"]
     order_number: str | None = Field(description=_COPIED)
     urgent: bool = Field(description="An answer is needed today or tomorrow")
 
 
-class Fault(_Message):
+class FaultFields(_Message):
     """Something is broken, slow or unsafe."""
 
+    model_config = ConfigDict(title="Fault")
     product: str | None = Field(description="Its name, in the message's own word, or null")
     error_code: str | None = Field(description=_COPIED)
     affected: Literal["one person", "several", "everyone"]
@@ -36,23 +40,28 @@ class Fault(_Message):
     harm: bool = Field(description="Data is lost or exposed, or someone could be hurt")
 
 
-class Complaint(_Message):
+class ComplaintFields(_Message):
     """The customer is unhappy with how they were charged, served or treated."""
 
+    model_config = ConfigDict(title="Complaint")
     topic: Literal["billing", "delivery", "product", "service"]
     order_number: str | None = Field(description=_COPIED)
     amount: float | None = Field(description="The money asked back, or null", allow_inf_nan=False)
     legal_threat: bool = Field(description="They name a lawyer, a court or a regulator")
 
 
-class Suggestion(_Message):
+class SuggestionFields(_Message):
     """An idea or a wish for something new."""
 
+    model_config = ConfigDict(title="Suggestion")
     product: str | None = Field(description="Its name, in the message's own word, or null")
 
 
 KINDS: dict[str, type[_Message]] = {
-    kind.__name__.lower(): kind for kind in (Question, Fault, Complaint, Suggestion)
+    "question": QuestionFields,
+    "fault": FaultFields,
+    "complaint": ComplaintFields,
+    "suggestion": SuggestionFields,
 }
 
 

@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 from wfkit import InputError
+from wfkit._errors import check_format
 from wfkit.recipes._mail import Smtp, letter
 
 _FORMAT, _APPLICATION = 1, 0x57464F46
@@ -123,15 +124,14 @@ class Office:
 
 
 def _set_up(db: sqlite3.Connection, file: Path) -> None:
-    marks = "SELECT * FROM pragma_application_id, pragma_user_version"
+    pragmas = "SELECT * FROM pragma_application_id, pragma_user_version"
     if not db.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
         for name, columns in _TABLES.items():
             db.execute(f"CREATE TABLE {name} ({columns})")
         db.execute("CREATE INDEX by_customer ON orders (customer, reference)")
         db.execute(f"PRAGMA application_id = {_APPLICATION}")
         db.execute(f"PRAGMA user_version = {_FORMAT}")
-    application, version = db.execute(marks).fetchone()
+    application, version = db.execute(pragmas).fetchone()
     if application != _APPLICATION:
         raise InputError(f"{file} is another program's database. Name another folder.")
-    if version != _FORMAT:
-        raise InputError(f"{file} has format {version}, which needs a newer wfkit.")
+    check_format(file, version, _FORMAT)

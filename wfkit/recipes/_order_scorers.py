@@ -41,7 +41,7 @@ def right_mail(case: _Case, run: Run, *, world: Office) -> bool:
     """Purchasing got one mail that names all that is short, or none if nothing is."""
     short = case["expected"].get("short") or {}
     named = [set(mail.get_content().splitlines()[2:]) for mail in world.outbox]
-    return named == [{f"{count} x {sku}" for sku, count in short.items()}] * bool(short)
+    return named == ([{f"{count} x {sku}" for sku, count in short.items()}] if short else [])
 
 
 def settled_alone(case: _Case, run: Run, *, world: Office) -> bool | None:

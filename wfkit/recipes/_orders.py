@@ -8,14 +8,17 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field
 
 from wfkit import END, Agent, Context, InputError, WfkitError, Workflow
+from wfkit._errors import require_extra
 from wfkit.agents import Answer
 from wfkit.recipes import _order_book as book
-from wfkit.recipes._email import need_pypdf, open_email, too_long
+from wfkit.recipes._email import open_email, too_long
 from wfkit.recipes._mail import checked_address, storable
 from wfkit.recipes._office import Office
 from wfkit.recipes._samples import sample_email, sample_office
 
 
+# An order and its lines, as the parser submits them. Their names are part of its prompt, and a
+# docstring would be too, so they have none.
 class Line(BaseModel):
     sku: str = Field(description="As in the catalogue")
     quantity: int = Field(gt=0, le=1_000_000)
@@ -72,7 +75,7 @@ def orders(
     purchasing: the address that is told of short stock.
     before_approval: more agents or node functions, which find the draft's id under "order".
     """
-    need_pypdf()
+    require_extra("orders", "pdf", "pypdf")
     checked_address(purchasing)
     if not (isinstance(limit, int | float) and limit >= 0):
         raise InputError(f"limit is a sum of 0 or more, not {limit!r:.40}.")

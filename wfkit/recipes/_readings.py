@@ -27,6 +27,8 @@ _NUMBER = re.compile(
 )
 
 
+# What an unclear message may mean, as the model gives it. These names are part of the prompt, and
+# a docstring would be too, so they have none.
 @dataclass
 class Reading:
     meaning: str
@@ -57,11 +59,11 @@ def readings_of(
         """The user reads these words, so the guards on replies apply."""
         return rule("\n".join(reading.meaning for reading in found.readings))
 
-    menu = "\n".join(f"- {name}: {purpose}" for name, purpose in routes.items())
+    listed = "\n".join(f"- {name}: {purpose}" for name, purpose in routes.items())
     found = ctx.extract(
         message,
         Readings,
-        instructions=_INSTRUCTIONS.format(menu),
+        instructions=_INSTRUCTIONS.format(listed),
         rules=[usable, *(partial(holds, rule) for rule in rules)],
         tries=2,
     )

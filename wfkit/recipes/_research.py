@@ -27,7 +27,8 @@ def research(*, documents: _Path | None = None, web: _Path | None = None) -> Wor
     tools = [*(document_tools(documents) if documents else ()), *([web_search(web)] if web else ())]
     if not tools:
         raise InputError("research needs documents=FOLDER or web=ADDRESS.")
-    places = " or ".join(["in our documents"] * bool(documents) + ["on the web"] * bool(web))
+    sources = {"in our documents": documents, "on the web": web}
+    places = " or ".join(place for place, given in sources.items() if given)
     workers = [
         Agent(
             "researcher",

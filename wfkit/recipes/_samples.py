@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from wfkit import InputError
+from wfkit._errors import require_extra
 from wfkit._places import BUNDLED_TICKETS
-from wfkit.recipes._email import need_pypdf
 from wfkit.recipes._mail import letter
 from wfkit.recipes._office import Office
 
@@ -61,7 +61,7 @@ def sample_email(case: Mapping[str, Any]) -> bytes:
 
 def _pdf(lines: list[str]) -> bytes:
     """One page in a standard Chinese font, which has Latin letters too and need not be embedded."""
-    need_pypdf()
+    require_extra("orders", "pdf", "pypdf")
     from pypdf import PdfWriter
     from pypdf.generic import DecodedStreamObject, NameObject, read_object
 

@@ -62,13 +62,15 @@ def triage(
     """
     if isinstance(labels, str):
         raise InputError(f"triage takes a list of labels, not the text {labels!r}.")
-    menu = dict(labels) if isinstance(labels, Mapping) else dict.fromkeys(sorted(set(labels)))
-    if not menu:
+    described = dict(labels) if isinstance(labels, Mapping) else dict.fromkeys(sorted(set(labels)))
+    if not described:
         raise InputError("triage needs at least one label.")
     if out_of_scope is not None:
-        menu.setdefault(out_of_scope)
-    table = {label: label for label in menu} | dict(routes or {})
-    branches = {table[label]: f"handle:{table[label]}" for label in menu if label != out_of_scope}
+        described.setdefault(out_of_scope)
+    table = {label: label for label in described} | dict(routes or {})
+    branches = {
+        table[label]: f"handle:{table[label]}" for label in described if label != out_of_scope
+    }
     handlers = list(branches.values())
     params = {"threshold": threshold, "refund_limit": refund_limit}
     if cascade:
@@ -81,7 +83,7 @@ def triage(
         return "archive" if label == out_of_scope else branches[table[label]]
 
     def decide(ctx: Context, question: str) -> str:
-        ctx.state["label"] = ctx.ask_human(question, menu)
+        ctx.state["label"] = ctx.ask_human(question, described)
         return assign(ctx, ctx.state["label"])
 
     @flow.node(to=["verify", "escalate"], writes=["escalation", "rewrites"])
@@ -97,7 +99,7 @@ def triage(
     def screen(ctx: Context) -> str:
         # A threshold that no confidence can reach turns this stage off, and saves its call.
         if ctx.passes(1, "cheap_threshold"):
-            guess = ctx.classify(ctx.state["text"], menu, role="cheap")
+            guess = ctx.classify(ctx.state["text"], described, role="cheap")
             label, score = guess.label, guess.confidence
             if (
                 label
@@ -115,7 +117,7 @@ def triage(
 
     @flow.node(to="gate", writes=["label", "confidence", "reason"])
     def classify(ctx: Context) -> None:
-        guess = ctx.classify(ctx.state["text"], menu, role="classify")
+        guess = ctx.classify(ctx.state["text"], described, role="classify")
         ctx.state.update(label=guess.label, confidence=guess.confidence, reason=guess.reason)
 
     @flow.node(to=[*handlers, "review"], writes="route")
@@ -125,7 +127,9 @@ def triage(
             return assign(ctx, label)
         return "review"
 
-    @flow.node(to=handlers + ["archive"] * (out_of_scope is not None), writes=["label", "route"])
+    after_review = handlers if out_of_scope is None else [*handlers, "archive"]
+
+    @flow.node(to=after_review, writes=["label", "route"])
     def review(ctx: Context) -> str:
         return decide(ctx, "Which label fits this ticket?")
 

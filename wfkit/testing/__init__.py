@@ -1,13 +1,10 @@
 """Property tests for your own routing. docs/testing.md shows how to use them."""
 
-from importlib.util import find_spec as _find_spec
+# The modules below import hypothesis, so it is checked for first.
+# ruff: noqa: E402
+from wfkit._errors import require_extra as _require_extra
 
-from wfkit._errors import InputError as _InputError
-
-if _find_spec("hypothesis") is None:
-    raise _InputError(
-        "wfkit.testing needs \"hypothesis\". In wfkit's clone, run: pip install '.[testing]'"
-    )
+_require_extra("wfkit.testing", "testing", "hypothesis")
 
 from wfkit.testing._check import check
 from wfkit.testing._invariants import (

@@ -53,7 +53,7 @@ class Report:
 
     def __repr__(self) -> str:
         missed = [f"{a} → {'end' if b == END else b}" for a, b in self.never_taken]
-        more = [f"and {len(missed) - _MOST_SHOWN} more"] * (len(missed) > _MOST_SHOWN)
+        more = [f"and {len(missed) - _MOST_SHOWN} more"] if len(missed) > _MOST_SHOWN else []
         lines = [
             f"{self._flow.name}: these held on {counted(self.examples, 'example')}.",
             *(f"  {name}" for name in self._held),
@@ -94,7 +94,7 @@ def check(
     if threshold != "threshold" and threshold not in values:
         raise InputError(f'Workflow "{flow.name}" has no parameter "{threshold}".')
     gate = threshold if threshold in values else None
-    unused = [f'There is no parameter "{threshold}", so no threshold was tested.'] * (not gate)
+    unused = [] if gate else [f'There is no parameter "{threshold}", so no threshold was tested.']
     report = Report(flow, [_name(invariant) for invariant in wanted], unused)
     failures: list[str] = []
 

@@ -51,6 +51,8 @@ def _strategy(given: Any) -> st.SearchStrategy[Any]:
 
 
 class _Move(NamedTuple):
+    """How the hostile model replies to one request."""
+
     manner: str
     pick: int
     confidence: object

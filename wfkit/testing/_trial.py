@@ -18,6 +18,8 @@ _TOLD = ("llm", "gate", "human", "decision", "tool", "bypass", "undo", "skip")
 
 
 class _NoWaits(Clock):
+    """A clock that never sleeps, so that retries take no time."""
+
     def sleep(self, seconds: float) -> None: ...
 
 
@@ -54,7 +56,7 @@ class Trial:
         """Another run, in which the same requests get the same replies, results and answers."""
         state = self.ticket if ticket is None else ticket
         known = TicketRef(str(state.get("id", "")), str(state.get("text", "")))
-        world = RunEnvironment(
+        env = RunEnvironment(
             self._models,
             self._review,
             self._journal,
@@ -63,7 +65,7 @@ class Trial:
             recorded_time=True,
             side_by_side=in_turn,
         )
-        return execute(self.flow, state, {**self.params, **(params or {})}, world, "1")
+        return execute(self.flow, state, {**self.params, **(params or {})}, env, "1")
 
     @staticmethod
     def automated(run: Run) -> bool:
@@ -82,7 +84,7 @@ class Trial:
         facts = {"ticket": dict(self.ticket), "params": dict(self.params)}
         lines = [f"  {name}: {value!r:.200}" for name, value in facts.items() if value]
         steps = [f"    {e.node}: {_detail(e):.140}" for e in self.run.events if e.kind in _TOLD]
-        more = [f"    and {len(steps) - _MOST_LINES} more"] * (len(steps) > _MOST_LINES)
+        more = [f"    and {len(steps) - _MOST_LINES} more"] if len(steps) > _MOST_LINES else []
         ending = [f"  {self.run._headline()}", *steps[:_MOST_LINES], *more]
         return printable("\n".join(lines + ending))
 

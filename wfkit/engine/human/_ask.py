@@ -2,13 +2,11 @@
 
 import re
 from collections.abc import Callable, Mapping
-from functools import lru_cache
 from types import MappingProxyType
 from typing import Any
 
 from wfkit._errors import InputError, listing
 from wfkit.engine._state import snapshot
-from wfkit.engine._trace import new
 from wfkit.engine.runtime._branch import BranchState
 from wfkit.engine.runtime._environment import Question
 from wfkit.engine.runtime._journal import JournalCall, key_of
@@ -30,63 +28,47 @@ _HOW = {
 }
 
 
-def ask_human(lane: BranchState, text: str, options: tuple[str, ...] | None) -> Any:
-    name = _name_of if type(text) is str else _name_of.__wrapped__
-    node, answer = lane.trace.node, None
+def ask_human(branch: BranchState, text: str, options: tuple[str, ...] | None) -> Any:
+    # A set has another order in the process that resumes the run.
+    about, answer = (text, options and sorted(map(str, options))), None
     try:
-        call = lane.call(*name(node, text, options and tuple(map(str, options))))
-        answer = _ask(lane, call, text, options, "question", None, None, None)
+        answer = _ask(branch, Question(text, options, "", {}), about, None)
     finally:
-        lane.trace.put("human", {"question": text, "options": options, "answer": snapshot(answer)})
+        branch.trace.add("human", question=text, options=options, answer=snapshot(answer))
     return answer
 
 
-@lru_cache(maxsize=64)
-def _name_of(node: str, text: str, options: tuple[str, ...] | None) -> tuple[str, str]:
-    """Most nodes ask the same of every ticket."""
-    # A set has another order in the process that resumes the run.
-    return _named("question", node, text, (text, options and sorted(options)))
+def _ask(branch: BranchState, draft: Question, about: object, check: _Check) -> Any:
+    """The answer as `understand` reads it. `about` is all that the answer must be bound to."""
+    node = branch.trace.node
+    call = branch.call(f"the {draft.kind} {draft.text!r:.200}", key_of(draft.kind, node, about))
+    key, repeat = call.slot
+    question = draft._replace(
+        node=node,
+        state=MappingProxyType(branch.state),
+        id=f"{key[:10]}-{repeat}",
+        run_id=branch.record.setup.id,
+    )
+    return snapshot(branch.recall(call, lambda: _hear(branch, call, question, check)))
 
 
-def _named(kind: str, node: str, text: str, about: object) -> tuple[str, str]:
-    """A question's label and key. `about` is all that the answer must be bound to."""
-    return f"the {kind} {text!r:.200}", key_of(kind, node, about)
-
-
-def _ask(
-    lane: BranchState,
-    call: JournalCall,
-    text: str,
-    options: tuple[str, ...] | None,
-    kind: str,
-    tool: str | None,
-    arguments: Mapping[str, Any] | None,
-    check: _Check,
-) -> Any:
-    """The answer as `understand` reads it."""
-    (key, repeat), view = call[0], MappingProxyType(lane.state)
-    ids = f"{key[:10]}-{repeat}", lane.record.setting.id
-    question = new(Question, (text, options, lane.trace.node, view, kind, *ids, tool, arguments))
-    return snapshot(lane.recall(call, lambda: _hear(lane, call, question, check)))
-
-
-def _hear(lane: BranchState, call: JournalCall, question: Question, check: _Check) -> Any:
-    world = lane.world
-    if question.id in world.journal.answers:
+def _hear(branch: BranchState, call: JournalCall, question: Question, check: _Check) -> Any:
+    env = branch.env
+    if question.id in env.journal.answers:
         try:
-            return _checked(question, world.journal.answers[question.id], check)
+            return _checked(question, env.journal.answers[question.id], check)
         except InputError as error:
-            world.journal.withdraw(question.id)
+            env.journal.withdraw(question.id)
             raise Halt(f"{error} The run is still waiting.") from None
-    if world.reviewer is None:
-        world.journal.begin(call, urgent=False)
-        lane.state._record_changes_in_place()
-        raise Waiting(question._replace(state=snapshot(lane.state._recorded)))
-    start = world.clock.now()
+    if env.reviewer is None:
+        env.journal.begin(call, urgent=False)
+        branch.state._record_changes_in_place()
+        raise Waiting(question._replace(state=snapshot(branch.state._recorded)))
+    start = env.clock.now()
     try:
-        return _checked(question, world.reviewer(question), check)
+        return _checked(question, env.reviewer(question), check)
     finally:
-        lane.excused += world.clock.now() - start
+        branch.excused += env.clock.now() - start
 
 
 def _checked(question: Question, answer: Any, check: _Check) -> Any:
@@ -96,20 +78,20 @@ def _checked(question: Question, answer: Any, check: _Check) -> Any:
     return understood
 
 
-def decide(lane: BranchState, question: Question, about: object, check: _Check = None) -> Decision:
+def decide(
+    branch: BranchState, question: Question, about: object, check: _Check = None
+) -> Decision:
     """Ask about a tool call, and trace the decision."""
     decision: tuple[str | None, Any] = None, None
-    text, options, _, _, kind, _, _, tool, arguments = question
     try:
-        call = lane.call(*_named(kind, lane.trace.node, text, about))
-        decision = made = _ask(lane, call, text, options, kind, tool, arguments, check)
+        decision = made = _ask(branch, question, about, check)
     finally:
-        lane.trace.add(
+        branch.trace.add(
             "decision",
-            about=kind,
-            question=text,
-            tool=tool,
-            arguments=arguments,
+            about=question.kind,
+            question=question.text,
+            tool=question.tool,
+            arguments=question.arguments,
             decision=decision[0],
             detail=decision[1],
         )

@@ -35,7 +35,7 @@ def notify(
                 if callable(target):
                     target(question)
                 else:
-                    post = partial(_post, target, record.setting.workflow, question)
+                    post = partial(_post, target, record.setup.workflow, question)
                     with_retries(post, _RETRIES, CLOCK, question.run_id)
             except Exception as error:
                 warnings.warn(

@@ -8,7 +8,7 @@ from itertools import zip_longest
 from typing import Any
 
 from wfkit._errors import InputError
-from wfkit.engine._trace import Trace, new
+from wfkit.engine._trace import Trace
 from wfkit.engine.llm._parse import BadReply, logprob_confidence, verdict_in
 from wfkit.models._protocol import LabelChoice, Reply
 
@@ -41,28 +41,30 @@ class LabelPrompt:
     labels: Mapping[str, str]
     """Each label with its description, which may be empty."""
     instructions: str
-    prompt: str
+    system: str
 
 
 def label_prompt(
     labels: Iterable[str] | Mapping[str, str | None], instructions: str
 ) -> LabelPrompt:
-    if type(labels) is list:
-        menu = _menu(instructions, (), *labels)
-    elif type(labels) is dict or isinstance(labels, Mapping):
-        menu = _menu(instructions, tuple([str(text or "") for text in labels.values()]), *labels)
+    if isinstance(labels, Mapping):
+        prompt = _cached_prompt(
+            instructions, tuple(str(text or "") for text in labels.values()), *labels
+        )
     elif isinstance(labels, set | frozenset):
         # Its order changes between processes, and with it the prompt and its cache key.
-        menu = _menu(instructions, (), *sorted(labels))
+        prompt = _cached_prompt(instructions, (), *sorted(labels))
     else:
-        menu = None if isinstance(labels, str) else _menu(instructions, (), *labels)
-    if menu is None:
+        prompt = None if isinstance(labels, str) else _cached_prompt(instructions, (), *labels)
+    if prompt is None:
         raise InputError(f"Labels are a list of one or more names, not {labels!r:.80}.")
-    return menu
+    return prompt
 
 
 @lru_cache(maxsize=64, typed=True)
-def _menu(instructions: str, descriptions: tuple[str, ...], *names: object) -> LabelPrompt | None:
+def _cached_prompt(
+    instructions: str, descriptions: tuple[str, ...], *names: object
+) -> LabelPrompt | None:
     if not names or not all(isinstance(name, str) and name for name in names):
         return None
     labels: dict[Any, str] = dict(zip_longest(names, descriptions, fillvalue=""))
@@ -81,11 +83,11 @@ def voted(ask: Callable[[], Guess], votes: int, trace: Trace) -> Guess:
     return replace(next(g for g in guesses if g.label == label), confidence=count / votes)
 
 
-def opinion(ask: _Ask, role: str | None, text: str, menu: LabelPrompt, trace: Trace) -> Guess:
+def opinion(ask: _Ask, role: str | None, text: str, prompt: LabelPrompt, trace: Trace) -> Guess:
     """Ask, and after a bad reply ask again with what was wrong, at most twice."""
-    choice, system = new(LabelChoice, (text, menu.labels, menu.instructions)), menu.prompt
+    choice, system = LabelChoice(text, prompt.labels, prompt.instructions), prompt.system
     fields = {
-        "label": {"type": "string", "enum": [*menu.labels]},
+        "label": {"type": "string", "enum": [*prompt.labels]},
         "confidence": {"type": "number"},
         "reason": {"type": "string"},
     }
@@ -104,7 +106,7 @@ def opinion(ask: _Ask, role: str | None, text: str, menu: LabelPrompt, trace: Tr
             trace.add("parse", label=None, confidence=None, reason=reason)
             return Guess(None, None, reason, reply.fallback)
         try:
-            return _read(reply, menu.labels, trace)
+            return _read(reply, prompt.labels, trace)
         except BadReply as bad:
             problem = str(bad)
         trace.add("parse", problem=problem)
@@ -123,5 +125,5 @@ def _read(reply: Reply, labels: Mapping[str, str], trace: Trace) -> Guess:
     if reply.logprobs is not None:
         stated, confidence = confidence, logprob_confidence(reply.logprobs, label, labels)
         data |= {"confidence": confidence, "rescaled": False, "stated": stated}
-    trace.put("parse", data)
+    trace.add("parse", **data)
     return Guess(label, confidence, reason, reply.fallback)

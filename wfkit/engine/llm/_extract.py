@@ -8,14 +8,13 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from wfkit._errors import InputError
-from wfkit.engine._state_size import as_text
 from wfkit.engine.llm._parse import BadReply, json_objects, without_thoughts
 from wfkit.engine.llm._repair import Attempt, Unusable
+from wfkit.engine.store._values import as_text
+from wfkit.models._protocol import Reply
 
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
-
-    from wfkit.engine._context import Context
 
 _INSTRUCTIONS = "Extract the fields from the message."
 _FORMAT = (
@@ -25,9 +24,9 @@ _FORMAT = (
 
 
 def extractor(
-    ctx: Context, text: str, shape: Any, instructions: str | None, role: str | None
+    ask: Callable[..., Reply], text: str, shape: Any, instructions: str | None, role: str | None
 ) -> Callable[[Attempt | None], Any]:
-    """One attempt at `ctx.extract`."""
+    """One attempt at `ctx.extract`, in which `ask` is `ctx.llm`."""
     from pydantic import ValidationError
 
     from wfkit.engine.tools._schema import faults
@@ -35,7 +34,7 @@ def extractor(
     if not isinstance(text, str):
         raise InputError(f"extract takes text, not {type(text).__name__}.")
     as_dict = isinstance(shape, Mapping)
-    adapter, schema = _adapter(tuple(shape.items()) if as_dict else shape)
+    adapter, schema = adapter_of(shape)
     system = (
         f"{instructions or _INSTRUCTIONS}\n\n{_FORMAT}\n{json.dumps(schema, ensure_ascii=False)}"
     )
@@ -48,7 +47,7 @@ def extractor(
                 {"role": "assistant", "content": as_text(last.draft)},
                 {"role": "user", "content": again},
             ]
-        reply = ctx.llm(messages, role=role, schema=schema)
+        reply = ask(messages, role=role, schema=schema)
         if reply.finish_reason == "refusal":
             raise Unusable(reply.text, "The model refused.", final=True)
         if reply.finish_reason == "length":
@@ -62,6 +61,11 @@ def extractor(
         return value.model_dump(by_alias=True) if as_dict else value
 
     return attempt
+
+
+def adapter_of(shape: Any) -> tuple[TypeAdapter[Any], dict[str, Any]]:
+    """The validator and the JSON Schema of a pydantic model, a dataclass or a dict of types."""
+    return _adapter(tuple(shape.items()) if isinstance(shape, Mapping) else shape)
 
 
 @lru_cache(maxsize=128)

@@ -1,18 +1,15 @@
 """Check and repair: a failed attempt goes back with its reason, a bounded number of times."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from difflib import SequenceMatcher
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from wfkit._errors import check_number
-from wfkit.engine._state_size import as_text
-
-if TYPE_CHECKING:
-    from wfkit.engine._context import Context
+from wfkit.engine._trace import Trace
+from wfkit.engine.llm._classify import Guess
+from wfkit.engine.store._values import as_text
 
 Rule = Callable[[Any], str | bool | None]
 """Returns None or True for a good value. Else it returns the reason, or raises ValueError."""
@@ -57,6 +54,8 @@ class Unusable(Exception):
 
 
 class Checks(NamedTuple):
+    """The checks and limits that `ctx.repair` was given."""
+
     rules: Iterable[Rule]
     judge: str | None
     tries: int
@@ -64,17 +63,23 @@ class Checks(NamedTuple):
     alike: float
 
 
-def repair(ctx: Context, make: Callable[[Attempt | None], Any], checks: Checks) -> Checked:
+def repair(
+    make: Callable[[Attempt | None], Any],
+    checks: Checks,
+    classify: Callable[..., Guess],
+    elapsed: Callable[[], float],
+    trace: Trace,
+) -> Checked:
     check_number("tries", checks.tries, whole=True)
     check_number("seconds", checks.seconds)
     check_number("alike", checks.alike)
-    rules, start = list(checks.rules), ctx.elapsed()
+    rules, start = list(checks.rules), elapsed()
     earlier: list[str] = []
     last = None
     while True:
         try:
             draft = make(last)
-            problem = _broken_rule(rules, draft) or _judged(ctx, checks.judge, draft)
+            problem = broken_rule(rules, draft) or _judged(classify, checks.judge, draft)
             stopped = None
         except Unusable as unusable:
             draft, problem = unusable.draft, unusable.problem
@@ -85,16 +90,16 @@ def repair(ctx: Context, make: Callable[[Attempt | None], Any], checks: Checks) 
                 stopped = "tries"
             elif any(_likeness(text, other) > checks.alike for other in earlier):
                 stopped = "alike"
-            elif ctx.elapsed() - start >= checks.seconds:
+            elif elapsed() - start >= checks.seconds:
                 stopped = "time"
-        ctx._lane.trace.add("check", attempt=tries, problem=problem, stopped=stopped)
+        trace.add("check", attempt=tries, problem=problem, stopped=stopped)
         if stopped or not problem:
             return Checked(None if problem else draft, draft, problem, tries, stopped)
         last = Attempt(draft, problem, tries)
         earlier.append(text)
 
 
-def _broken_rule(rules: Iterable[Rule], value: Any) -> str | None:
+def broken_rule(rules: Iterable[Rule], value: Any) -> str | None:
     for rule in rules:
         try:
             verdict = rule(value)
@@ -107,11 +112,11 @@ def _broken_rule(rules: Iterable[Rule], value: Any) -> str | None:
     return None
 
 
-def _judged(ctx: Context, requirement: str | None, value: Any) -> str | None:
+def _judged(classify: Callable[..., Guess], requirement: str | None, value: Any) -> str | None:
     if requirement is None:
         return None
     instructions = _JUDGE.format(requirement)
-    verdict = ctx.classify(as_text(value), _VERDICTS, instructions=instructions, role="check")
+    verdict = classify(as_text(value), _VERDICTS, instructions=instructions, role="check")
     if verdict.label is None:
         raise Unusable(value, f"The check gave no verdict. {verdict.reason}", final=True)
     return None if verdict.label == "pass" else verdict.reason or "The check gave no reason."

@@ -9,7 +9,7 @@ from pathlib import Path
 from threading import Lock
 from typing import Any, TextIO
 
-from wfkit._errors import InputError
+from wfkit._errors import InputError, require_extra
 from wfkit.engine._state_size import sizes
 from wfkit.engine.observe._hooks import Hook, Span
 from wfkit.models._protocol import Reply
@@ -52,12 +52,9 @@ def json_log(to: TextIO | str | os.PathLike[str] | None = None) -> Hook:
 
 def otel_spans(tracer_provider: Any = None) -> Hook:
     """A hook that makes spans in the GenAI conventions, by default with the global provider."""
-    try:
-        from opentelemetry import trace
-    except ImportError:
-        raise InputError(
-            "otel_spans needs \"opentelemetry\". In wfkit's clone, run: pip install '.[otel]'"
-        ) from None
+    require_extra("otel_spans", "otel", "opentelemetry")
+    from opentelemetry import trace
+
     tracer = trace.get_tracer("wfkit", tracer_provider=tracer_provider)
 
     def spans(span: Span) -> Iterator[None]:

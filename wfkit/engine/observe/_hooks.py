@@ -32,7 +32,7 @@ class Span:
     state: Mapping[str, Any] = field(repr=False)
     data: Mapping[str, Any] = field(repr=False)
     """A model call's `messages` and `role`; a tool call's `arguments` and idempotency `key`."""
-    _watch: HookRunner = field(repr=False)
+    _runner: HookRunner = field(repr=False)
     status: str = "running"
     """Then "succeeded", "failed", "waiting" or "interrupted"; for a run, the run's status."""
     seconds: float = 0.0
@@ -42,11 +42,11 @@ class Span:
     @property
     def nodes(self) -> dict[str, str]:
         """The state of each of the workflow's nodes at this moment."""
-        return self._watch.node_states()
+        return self._runner.node_states()
 
     def pause(self) -> None:
         """Pause the run before its next step."""
-        self._watch.record.pause_wanted = True
+        self._runner.record.pause_wanted = True
 
 
 Hook = Callable[[Span], object]
@@ -56,6 +56,8 @@ called after the work."""
 
 @dataclass
 class HookRunner:
+    """Calls the hooks of one run around each piece of its work."""
+
     hooks: Sequence[Hook]
     record: RunRecord
     node_states: Callable[[], dict[str, str]]
@@ -63,7 +65,7 @@ class HookRunner:
     def around(
         self, kind: str, name: str, state: State, work: Callable[[], _T], data: Mapping[str, Any]
     ) -> _T:
-        view, run_id = MappingProxyType(state._values), self.record.setting.id
+        view, run_id = MappingProxyType(state._values), self.record.setup.id
         span = Span(kind, name, run_id, state._trace.node, view, data, self)
         begun = [_begun(hook, span) for hook in self.hooks]
         start = perf_counter()

@@ -22,10 +22,10 @@ def wait_for(awaitable: Awaitable[_T]) -> _T:
     except RuntimeError:
         pass
     else:
-        if not hasattr(_local, "deputy"):
-            _local.deputy = ThreadPoolExecutor(1, "wfkit-async")
-        deputy: ThreadPoolExecutor = _local.deputy
-        return deputy.submit(copy_context().run, lambda: wait_for(awaitable)).result()
+        if not hasattr(_local, "worker"):
+            _local.worker = ThreadPoolExecutor(1, "wfkit-async")
+        worker: ThreadPoolExecutor = _local.worker
+        return worker.submit(copy_context().run, lambda: wait_for(awaitable)).result()
     if not hasattr(_local, "loop"):
         _local.loop = asyncio.new_event_loop()
         weakref.finalize(threading.current_thread(), _local.loop.close)

@@ -1,4 +1,4 @@
-"""One thread of a run. Parallel branches each get a lane, and are joined in a fixed order."""
+"""One thread of a run. Parallel branches each get their own, and are joined in a fixed order."""
 
 from __future__ import annotations
 
@@ -6,73 +6,66 @@ from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from functools import partial
 from threading import Lock
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from wfkit._errors import InputError
 from wfkit.engine._state import State
-from wfkit.engine._trace import Entry, Trace, new
+from wfkit.engine._trace import Event, Trace
+from wfkit.engine.observe._hooks import HookRunner
 from wfkit.engine.runtime._environment import RunEnvironment
 from wfkit.engine.runtime._journal import Journal, JournalCall, key_of
-from wfkit.engine.runtime._record import Checkpoint, Effect, RunRecord
+from wfkit.engine.runtime._record import Effect, RunRecord
 from wfkit.engine.runtime._signals import DeadlinePassed, Waiting
 from wfkit.models._protocol import Reply
 
-if TYPE_CHECKING:
-    from wfkit.engine.observe._hooks import HookRunner
-
 _T = TypeVar("_T")
 _counting = Lock()
-_USED = Checkpoint._fields.index("used")
 
 
 class BranchState:
-    sandbox: Journal | None = None
-    """If `place` is a throwaway, the journal of the calls on it, which no other run may share."""
-    watch: HookRunner | None = None
-    _parent: tuple[BranchState, int, int] | None
-    _way: tuple[int, ...] = ()
-    _forked = 0, 0
-    """The step in which it last branched, and how often it did in that step."""
+    """The state, trace and effects of one thread of a run. All its calls pass through `recall`."""
 
     def __init__(
-        self, record: RunRecord, world: RunEnvironment, deadline: float | None, place: Any
+        self, record: RunRecord, env: RunEnvironment, deadline: float | None, world: Any
     ) -> None:
         """At the record's last checkpoint."""
-        self.record, self.world, self.deadline = record, world, deadline
-        self.place = place
-        """What tools get as `world`."""
+        at = record.at
+        self.record, self.env, self.deadline = record, env, deadline
+        self.world = world
+        """What tools get as their `world`."""
+        self.sandbox: Journal | None = None
+        """If that is a throwaway, the journal of the calls on it, which no other run may share."""
+        self.hooks: HookRunner | None = None
         self.guarded: set[str] = set()
         """The roles that the run has asked `can_write` about."""
-        _, state, _, _, spent, used, _, effects, _, _, _ = record.marks[-1]
         self.trace = Trace(record.events)
-        self.state = State(state, self.trace)
-        self.used: dict[str, int] = used
-        """A checkpoint shares it, so it is copied before a step's first change."""
-        self.effects: tuple[Effect, ...] = effects
+        self.state = State(at.state, self.trace)
+        self.used = dict(at.used)
+        self.effects = at.effects
         self.abandoned: tuple[Effect, ...] = ()
         """The effects of nodes that failed while the run goes on."""
-        self._now = now = None if world.recorded_time else world.clock.now
-        self.spent: float = spent
-        self.excused = now() if now else 0.0
+        self.spent = at.elapsed
+        self.excused = 0.0 if env.recorded_time else env.clock.now()
         """Seconds that count although the clock did not see them, and the other way round."""
         self._branches: Sequence[BranchState] = ()
-        self._parent = None
+        self._parent: tuple[BranchState, int, int] | None = None
+        """The branch that it came from, its index among that one's branches, and their number."""
+        self._position: tuple[int, ...] = ()
+        self._forked = 0, 0
+        """The step in which it last branched, and how often it did in that step."""
 
     def position(self) -> tuple[int, ...]:
-        """The step, then the way to this branch."""
-        return self._way or (len(self.record.marks),)
+        """The step, then the indices that lead to this branch."""
+        return self._position or (len(self.record.checkpoints),)
 
     def call(self, label: str, key: Any) -> JournalCall:
         """The next call with this key."""
         if self._branches:
             raise InputError("A parallel branch must use the ctx that it is given.")
         with _counting:
-            if (used := self.used) is self.record.marks[-1][_USED]:
-                used = self.used = used.copy()
-            turn = used.get(key, 0)
-            used[key] = turn + 1
-        repeat = turn if self._parent is None else self._repeat(key, turn)
-        return new(JournalCall, ((key, repeat), self.position(), label))
+            turn = self.used.get(key, 0)
+            self.used[key] = turn + 1
+        return JournalCall((key, self._repeat(key, turn)), self.position(), label)
 
     def add_effect(self, effect: Effect) -> None:
         with _counting:
@@ -89,21 +82,21 @@ class BranchState:
         self, call: JournalCall, perform: Callable[[], _T], journal: Journal | None = None
     ) -> _T:
         """The recorded result, or else that of `perform`. A recorded error is raised again."""
-        world, slot = self.world, call.slot
-        journal = journal or world.journal
+        env, slot = self.env, call.slot
+        journal = journal or env.journal
         journal.expect(call)
         known = slot in journal.entries
         if not known:
-            start, excused = world.clock.now(), self.excused
+            start, excused = env.clock.now(), self.excused
             try:
                 outcome: object = perform()
             except Exception as error:
                 outcome = error
-            seconds = world.clock.now() - start - (self.excused - excused)
-            if world.recorded_time and isinstance(outcome, Reply):
+            seconds = env.clock.now() - start - (self.excused - excused)
+            if env.recorded_time and isinstance(outcome, Reply):
                 seconds = outcome.seconds
-            journal.finish(call, outcome, seconds if seconds > 0.0 else 0.0)
-        if known or world.recorded_time:
+            journal.finish(call, outcome, max(0.0, seconds))
+        if known or env.recorded_time:
             self.spent += journal.seconds.get(slot, 0.0)
         result: _T = journal.entries[slot]
         if isinstance(result, Exception):
@@ -113,70 +106,77 @@ class BranchState:
     def read(self, what: str, reading: Callable[[], _T]) -> _T:
         return self.recall(self.call(what, key_of(what)), reading)
 
-    def watched(self, kind: str, name: str, work: Callable[[], _T], **data: Any) -> _T:
-        watch = self.watch
-        return watch.around(kind, name, self.state, work, data) if watch else work()
+    def with_hooks(self, kind: str, name: str, work: Callable[[], _T], **data: Any) -> _T:
+        return self.hooks.around(kind, name, self.state, work, data) if self.hooks else work()
 
     def elapsed(self) -> float:
-        now = self._now
-        return self.spent if now is None else now() - self.excused + self.spent
+        if self.env.recorded_time:
+            return self.spent
+        return self.env.clock.now() - self.excused + self.spent
 
     def keep_deadline(self, call: JournalCall | None = None) -> None:
         """A call made before a crash is picked up in any case, since it may need undoing."""
-        deadline, world = self.deadline, self.world
+        deadline, env = self.deadline, self.env
         late = deadline is not None and self.elapsed() >= deadline
-        if late and (call is None or world.recorded_time or not world.journal.has_begun(call.slot)):
+        if late and (call is None or env.recorded_time or not env.journal.has_begun(call.slot)):
             raise DeadlinePassed
 
-    def events(self) -> list[Entry]:
+    def events(self) -> list[Event]:
         """Its events so far, with those of the branches under way."""
         return [*self.trace.events, *(e for branch in self._branches for e in branch.events())]
 
-    def branch(self, jobs: Mapping[str, Callable[[BranchState], _T]]) -> list[_T]:
+    def in_parallel(self, jobs: Mapping[str, Callable[[BranchState], _T]]) -> list[_T]:
         """Do the jobs at once, each on its own copy of the state. All end before any is judged."""
         self.state._record_changes_in_place()
         step, (last, forks) = self.position()[0], self._forked
         self._forked = step, forks + 1 if step == last else 1
-        lanes = [self._new_branch(index, len(jobs)) for index in range(len(jobs))]
+        branches = [self._new_branch(index, len(jobs)) for index in range(len(jobs))]
         results: list[Any] = [None] * len(jobs)
         raised: dict[int, BaseException] = {}
 
         def attempt(index: int, job: Callable[[BranchState], _T]) -> None:
             try:
-                results[index] = job(lanes[index])
+                results[index] = job(branches[index])
             except BaseException as error:
                 raised[index] = error
 
-        self._branches = lanes
+        self._branches = branches
         try:
-            self.world.side_by_side([partial(attempt, *j) for j in enumerate(jobs.values())])
+            self.env.side_by_side([partial(attempt, *j) for j in enumerate(jobs.values())])
         finally:
             self._branches = ()
-        conflict = self._join(dict(zip(jobs, lanes, strict=True)))
+        conflict = self._join(dict(zip(jobs, branches, strict=True)))
         if errors := [raised[index] for index in sorted(raised)] + conflict:
             raise _foremost(errors)
         return results
 
     def _new_branch(self, index: int, width: int) -> BranchState:
-        lane = copy(self)
-        lane.state = self.state._branch()
-        lane.trace, lane._parent, lane._forked = lane.state._trace, (self, index, width), (0, 0)
-        lane.used, lane.effects, lane.abandoned, lane._branches = {}, (), (), ()
-        lane._way = *self.position(), self._forked[1], index
-        return lane
+        branch = copy(self)
+        branch.state = self.state._branch()
+        branch.trace, branch._parent, branch._forked = (
+            branch.state._trace,
+            (self, index, width),
+            (0, 0),
+        )
+        branch.used, branch.effects, branch.abandoned, branch._branches = {}, (), (), ()
+        branch._position = *self.position(), self._forked[1], index
+        return branch
 
-    def _join(self, lanes: Mapping[str, BranchState]) -> list[InputError]:
+    def _join(self, branches: Mapping[str, BranchState]) -> list[InputError]:
         before, writers, conflicts = self.used, dict[str, str](), []
         self.used = used = dict(before)
-        for index, (name, lane) in enumerate(lanes.items()):
-            self.trace.events += lane.trace.events
-            self.effects += lane.effects
-            self.abandoned += lane.abandoned
-            self.spent, self.excused = max(self.spent, lane.spent), max(self.excused, lane.excused)
-            for key, turns in lane.used.items():
-                reached = before.get(key, 0) + index + len(lanes) * (turns - 1) + 1
+        for index, (name, branch) in enumerate(branches.items()):
+            self.trace.events += branch.trace.events
+            self.effects += branch.effects
+            self.abandoned += branch.abandoned
+            self.spent, self.excused = (
+                max(self.spent, branch.spent),
+                max(self.excused, branch.excused),
+            )
+            for key, turns in branch.used.items():
+                reached = before.get(key, 0) + index + len(branches) * (turns - 1) + 1
                 used[key] = max(used.get(key, 0), reached)
-            for key in lane.state._written():
+            for key in branch.state._written():
                 if (first := writers.setdefault(key, name)) != name:
                     conflicts.append(
                         InputError(
@@ -184,7 +184,7 @@ class BranchState:
                             "each its own key, and combine them afterwards."
                         )
                     )
-                self.state._adopt(key, lane.state)
+                self.state._adopt(key, branch.state)
         return conflicts
 
 

@@ -1,20 +1,15 @@
 """All that lies outside a run. Live runs, evaluations and simulations differ only in this."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import copy_context
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from wfkit._errors import InputError
 from wfkit.engine.runtime._journal import Journal
+from wfkit.engine.tools._tool import Tool
 from wfkit.models._clock import CLOCK, Clock
 from wfkit.models._protocol import Model, TicketRef
-
-if TYPE_CHECKING:
-    from wfkit.engine.observe._hooks import Hook
-    from wfkit.engine.tools._tool import Tool
 
 Models = Model | Mapping[str, Model] | None
 Jobs = Sequence[Callable[[], None]]
@@ -56,6 +51,8 @@ def in_turn(jobs: Jobs) -> None:
 
 @dataclass(slots=True)
 class RunEnvironment:
+    """What a run works with: its models, reviewer, journal and clock."""
+
     models: Mapping[str, Model]
     reviewer: Reviewer | None
     journal: Journal
@@ -65,7 +62,7 @@ class RunEnvironment:
     """Whether side effects happen. If not, a tool gives its stand-in or acts on the sandbox."""
     recorded_time: bool = False
     """Whether a run's time is the latency on record, which is the same for cached replies."""
-    hooks: Sequence[Hook] = ()
+    hooks: Sequence[Callable[[Any], object]] = ()
     side_by_side: Callable[[Jobs], None] = on_threads
     """Does parallel branches, which raise nothing. Their order does not change the result."""
     before_tool: Callable[[Tool], None] | None = None
@@ -73,8 +70,6 @@ class RunEnvironment:
 
 
 def by_role(llm: Models) -> dict[str, Model]:
-    if Model in type(llm).__mro__:  # A third of the time of `isinstance`, on an abstract class.
-        return {"default": llm}  # type: ignore[dict-item]
     models = {} if llm is None else dict(llm) if isinstance(llm, Mapping) else {"default": llm}
     for model in models.values():
         if not isinstance(model, Model):

@@ -1,4 +1,4 @@
-"""What the world answered, so that running a ticket or a node again asks nothing twice."""
+"""What models, tools and people answered, so that running a node again asks nothing twice."""
 
 from functools import lru_cache
 from hashlib import blake2b
@@ -9,9 +9,11 @@ Slot = tuple[Any, int]
 
 
 class JournalCall(NamedTuple):
+    """Identifies one call to a model, a tool or a person within its run."""
+
     slot: Slot
     place: tuple[int, ...]
-    """The step that made it, then the way to its parallel branch."""
+    """The step that made it, then the indices that lead to its parallel branch."""
     label: str
 
 

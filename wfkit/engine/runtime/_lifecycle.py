@@ -1,30 +1,26 @@
 """Starting, resuming, forking and replaying a run, in memory or in a store."""
 
-from __future__ import annotations
-
 import os
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from wfkit._errors import InputError, listing, suggestion
 from wfkit.engine._context import request_key
 from wfkit.engine._graph import END
+from wfkit.engine._policy import first_requests
 from wfkit.engine._run import FINAL, Run, run_of
 from wfkit.engine._state import State, snapshot
 from wfkit.engine._trace import Trace
 from wfkit.engine.human._ask import understand
 from wfkit.engine.runtime._environment import Question, Reviewer, RunEnvironment
 from wfkit.engine.runtime._loop import RunLoop
-from wfkit.engine.runtime._record import Checkpoint, Mark, Part, ReplayRecord, RunRecord, RunSetup
+from wfkit.engine.runtime._record import Checkpoint, ModelSummary, ReplayRecord, RunRecord, RunSetup
+from wfkit.engine.runtime._runnable import Runnable
 from wfkit.engine.runtime._signals import Halt, RunBusy, changed
-from wfkit.models._clock import CLOCK
 from wfkit.models._protocol import Identity, Model, Reply, Request, Traits
-
-if TYPE_CHECKING:
-    from wfkit.engine._workflow import Workflow
 
 StorePath = str | os.PathLike[str] | None
 _BY_HAND = "(edit)"
@@ -33,8 +29,8 @@ _BY_HAND = "(edit)"
 class _JournalOnlyModel(Model):
     """Takes the place of a run's model when none is passed. It knows only old replies."""
 
-    def __init__(self, role: str, part: Part, replies: RunRecord) -> None:
-        self.name, self.can_write, votes = part
+    def __init__(self, role: str, summary: ModelSummary, replies: RunRecord) -> None:
+        self.name, self.can_write, votes = summary
         self._traits, self._role, self._replies = Traits(votes=votes), role, replies
 
     def complete(self, request: Request) -> Reply:
@@ -55,23 +51,23 @@ class _JournalOnlyModel(Model):
 
 
 def absent_models(record: RunRecord) -> dict[str, Model]:
-    cast = record.cast or {"default": ("model", True, 1)}
-    return {role: _JournalOnlyModel(role, part, record) for role, part in cast.items()}
+    models = record.models or {"default": ModelSummary("model", can_write=True, votes=1)}
+    return {role: _JournalOnlyModel(role, summary, record) for role, summary in models.items()}
 
 
 def created(
-    setting: RunSetup, store: StorePath, given: Iterable[str]
+    setup: RunSetup, store: StorePath, given: Iterable[str]
 ) -> AbstractContextManager[RunRecord]:
     """A new record. `given` names the parameters that are not the workflow's defaults."""
     if store is None:
-        return nullcontext(RunRecord(setting))
+        return nullcontext(RunRecord(setup))
     from wfkit.engine.store._stored_record import create
 
-    return create(store, setting, given)
+    return create(store, setup, given)
 
 
 @contextmanager
-def opened(flow: Workflow, run: Run | str, store: StorePath, *, claim: bool) -> Iterator[RunRecord]:
+def opened(flow: Runnable, run: Run | str, store: StorePath, *, claim: bool) -> Iterator[RunRecord]:
     """A run's record. With `claim`, nobody else can go on with it meanwhile."""
     held = run._record if isinstance(run, Run) else None
     store = store or (held.store if held else None)
@@ -91,75 +87,86 @@ def opened(flow: Workflow, run: Run | str, store: StorePath, *, claim: bool) -> 
         finally:
             held.busy.release()
     else:
-        raise RunBusy(f'Run "{held.setting.id}" is being resumed by another thread.')
+        raise RunBusy(f'Run "{held.setup.id}" is being resumed by another thread.')
 
 
 def start(
-    flow: Workflow,
+    flow: Runnable,
     record: RunRecord,
-    first: Mark,
+    first: Checkpoint,
     models: Mapping[str, Model],
     reviewer: Reviewer | None,
     steps: int | None,
 ) -> Run:
     """A new run. Its first checkpoint shares a commit with the names of its models."""
-    world = _world(flow, record, models, reviewer)
-    record.add_cast(models)
+    env = _environment(flow, record, models, reviewer)
+    record.add_models(models)
     record.add_checkpoint(first)
-    run = RunLoop(flow, record, world).run(steps)
-    if flow._policy:
-        flow._warn_of_changes(run, world)
+    run = RunLoop(flow, record, env).run(steps)
+    _warn_of_changes(flow, run, env)
     return run
 
 
 def go_on(
-    flow: Workflow,
+    flow: Runnable,
     record: RunRecord,
     models: Mapping[str, Model],
     reviewer: Reviewer | None,
     steps: int | None,
 ) -> Run:
-    world, stop = _world(flow, record, models, reviewer), record.stop
+    env, stop = _environment(flow, record, models, reviewer), record.stop
     if stop and (stop.status in FINAL or (stop.questions and not (reviewer or record.answers))):
         run = run_of(record, stop.status, snapshot(stop.state), stop.questions)
     else:
-        record.add_cast(models)
-        before = len(record.entries), len(record.marks), record.path[:], record.events[:]
+        record.add_models(models)
+        before = len(record.entries), len(record.checkpoints), record.path[:], record.events[:]
         record.reopen()
         try:
-            run = RunLoop(flow, record, world).run(steps)
+            run = RunLoop(flow, record, env).run(steps)
         except Halt:
-            if before[:2] == (len(record.entries), len(record.marks)):
+            if before[:2] == (len(record.entries), len(record.checkpoints)):
                 # Nothing has happened, so its questions are still open.
                 record.stop, record.path, record.events = stop, before[2], before[3]
                 record.answers.clear()
             raise
-    if flow._policy:
-        flow._warn_of_changes(run, world)
+    _warn_of_changes(flow, run, env)
     return run
 
 
-def _world(
-    flow: Workflow, record: RunRecord, models: Mapping[str, Model], reviewer: Reviewer | None
+def _environment(
+    flow: Runnable, record: RunRecord, models: Mapping[str, Model], reviewer: Reviewer | None
 ) -> RunEnvironment:
-    _, _, _, _, ticket, effects = record.setting
-    return RunEnvironment(models, reviewer, record, ticket, CLOCK, effects, False, flow.hooks)
+    setup = record.setup
+    return RunEnvironment(
+        models, reviewer, record, setup.ticket, effects=setup.effects, hooks=flow.hooks
+    )
 
 
-def announced(flow: Workflow, record: RunRecord, run: Run) -> Run:
+def _warn_of_changes(flow: Runnable, run: Run, env: RunEnvironment) -> None:
+    """Where the run departs from what its policy was tuned on."""
+    if flow._policy:
+        asked = first_requests(run.events, env.ticket.text)
+        # A resumed run may have had other models before.
+        asked = {node: a for node, a in asked.items() if a.role in env.models}
+        models = {a.role: env.models[a.role]._identity() for a in asked.values()}
+        for difference in flow._policy._differences(asked, models):
+            warnings.warn(difference, stacklevel=4)
+
+
+def announced(flow: Runnable, record: RunRecord, run: Run) -> Run:
     """Only once the run's claim is freed, since a reviewer may answer at once."""
-    if run.questions and flow.notify and record.setting.effects:
+    if run.questions and flow.notify and record.setup.effects:
         from wfkit.engine.human._notify import notify
 
         notify(flow.notify, record, run.questions)
     return run
 
 
-def check_unchanged(flow: Workflow, record: RunRecord) -> None:
-    """The way that the run has come must still be a way through the graph."""
+def check_unchanged(flow: Runnable, record: RunRecord) -> None:
+    """The path that the run has taken must still be a path through the graph."""
     graph, at = flow._graph, record.at
-    if flow.name != record.setting.workflow:
-        raise changed(f'workflow "{flow.name}"', f'"{record.setting.workflow}"')
+    if flow.name != record.setup.workflow:
+        raise changed(f'workflow "{flow.name}"', f'"{record.setup.workflow}"')
     if (first := (record.path or at.todo or graph.start)[0]) not in graph.start:
         raise changed(f'the start "{graph.start[0]}"', f'"{first}"')
     links = graph.links()
@@ -170,10 +177,10 @@ def check_unchanged(flow: Workflow, record: RunRecord) -> None:
     _check_nodes(flow, at)
 
 
-def _check_nodes(flow: Workflow, point: Checkpoint) -> None:
+def _check_nodes(flow: Runnable, point: Checkpoint) -> None:
     for name in point.todo:
-        if name not in flow._nodes:
-            raise changed(f"one of the nodes {_shown(flow._nodes)}", f'"{name}"')
+        if name not in flow._graph.nodes:
+            raise changed(f"one of the nodes {_shown(flow._graph.nodes)}", f'"{name}"')
 
 
 def _shown(names: Iterable[str]) -> str:
@@ -190,7 +197,7 @@ def question_for(record: RunRecord, id_: str | None) -> Question | None:
         if question.id == id_:
             return question
     raise InputError(
-        f'Run "{record.setting.id}" has no open question "{id_}". It may have been answered.'
+        f'Run "{record.setup.id}" has no open question "{id_}". It may have been answered.'
     )
 
 
@@ -200,17 +207,17 @@ def give_answer(record: RunRecord, answer: Any, id_: str | None) -> None:
         understand(question, answer)
         record.give(question.id, answer)
     else:
-        unused = f'Run "{record.setting.id}" has no open question, so the answer was not used.'
+        unused = f'Run "{record.setup.id}" has no open question, so the answer was not used.'
         warnings.warn(unused, stacklevel=3)
 
 
 def step_in(record: RunRecord, edit: Mapping[str, Any] | None, again: bool) -> None:
     """Change the state between two steps, or go back to before the last one."""
-    stop, name = record.stop, f'Run "{record.setting.id}"'
+    stop, name = record.stop, f'Run "{record.setup.id}"'
     at = record.at
     if at.ending or (stop and stop.status == "completed" and not again):
         raise InputError(f"{name} has ended. Use flow.fork to take it another way.")
-    if at.undo or any(call.place[0] == len(record.marks) for call in record.calls.values()):
+    if at.undo or any(call.place[0] == len(record.checkpoints) for call in record.calls.values()):
         raise InputError(f"{name} is inside a node. Resume it with steps=1 first, or fork it.")
     new = at
     if again:
@@ -236,7 +243,7 @@ def _edited(
     return point._replace(state=state._recorded, events=len(record.events), imposed=True)
 
 
-def fork_point(flow: Workflow, record: RunRecord, step: int | str) -> Checkpoint:
+def fork_point(flow: Runnable, record: RunRecord, step: int | str) -> Checkpoint:
     """The checkpoint before a step, which is a position in the path or a node's first visit."""
     steps = [*record.path[: record.at.steps], *record.at.todo]
     if isinstance(step, str) and step not in steps:
@@ -244,9 +251,9 @@ def fork_point(flow: Workflow, record: RunRecord, step: int | str) -> Checkpoint
             f'The run did not come to "{step}". {suggestion(step, dict.fromkeys(steps))}'
         )
     index = steps.index(step) if isinstance(step, str) else step
-    before = [
-        p for p in record.checkpoints if p.todo and p.steps <= index + len(steps) * (index < 0)
-    ]
+    if index < 0:
+        index += len(steps)
+    before = [point for point in record.checkpoints if point.todo and point.steps <= index]
     if not before or index >= len(steps):
         first = record.checkpoints[0].steps
         raise InputError(f"The run has steps {first} to {len(steps) - 1}, and no step {step}.")
@@ -263,12 +270,10 @@ def begin_fork(
     record.add_checkpoint(_edited(record, point._replace(effects=(), undo=()), point.state, edit))
 
 
-def replay(flow: Workflow, record: RunRecord) -> Run:
+def replay(flow: Runnable, record: RunRecord) -> Run:
     """Each step again on the journal alone. What people and the deadline did is taken as it was."""
-    rerun, setting = ReplayRecord(record, 1), record.setting
-    world = RunEnvironment(
-        absent_models(record), None, rerun, setting.ticket, effects=setting.effects
-    )
+    rerun, setup = ReplayRecord(record, 1), record.setup
+    env = RunEnvironment(absent_models(record), None, rerun, setup.ticket, effects=setup.effects)
     for before, recorded in pairwise(record.checkpoints):
         rerun.reopen()
         if recorded.imposed:
@@ -276,16 +281,16 @@ def replay(flow: Workflow, record: RunRecord) -> Run:
             rerun.events += record.events[before.events : recorded.events]
             rerun.add_checkpoint(recorded._replace(events=len(rerun.events)))
             continue
-        RunLoop(flow, rerun, world).run(None)
+        RunLoop(flow, rerun, env).run(None)
         now = rerun.at
         if (now.todo, bool(now.ending)) != (recorded.todo, bool(recorded.ending)):
             raise changed(f"{_next(now)} after {_shown(before.todo)}", _next(recorded))
     rerun.reopen()
     if record.stop and record.stop.questions:
-        return RunLoop(flow, rerun, world).run(None)
+        return RunLoop(flow, rerun, env).run(None)
     status = record.stop.status if record.stop else "interrupted"
     return run_of(rerun, status, snapshot(rerun.at.state), keep=False)
 
 
 def _next(point: Checkpoint) -> str:
-    return f"a failure ({point.ending[1]})" if point.ending else _shown(point.todo or [END])
+    return f"a failure ({point.ending.error})" if point.ending else _shown(point.todo or [END])

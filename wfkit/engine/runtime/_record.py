@@ -1,22 +1,19 @@
 """All that is needed to go on with a run: checkpoints between nodes, and the calls inside them."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from threading import Lock
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from wfkit.engine._state import snapshot
-from wfkit.engine._trace import Entry, new
+from wfkit.engine._trace import Event
+from wfkit.engine.runtime._environment import Question
 from wfkit.engine.runtime._journal import Journal, JournalCall, Slot
 from wfkit.engine.runtime._signals import changed
+from wfkit.engine.tools._tool import Tool
 from wfkit.models._protocol import Model, TicketRef
 
-if TYPE_CHECKING:
-    from wfkit.engine._run import Status
-    from wfkit.engine.runtime._environment import Question
-    from wfkit.engine.tools._tool import Tool
+Status = Literal["completed", "waiting", "failed", "max_steps", "paused", "running", "interrupted"]
 
 
 class Effect(NamedTuple):
@@ -32,6 +29,13 @@ class Effect(NamedTuple):
     home: str
     """The tool's import path, by which another process finds its undo."""
     tool: Tool | None = None
+
+
+class Ending(NamedTuple):
+    """How a run has failed."""
+
+    status: Status
+    error: str
 
 
 class Checkpoint(NamedTuple):
@@ -51,21 +55,13 @@ class Checkpoint(NamedTuple):
     effects: tuple[Effect, ...] = ()
     undo: tuple[Effect, ...] = ()
     """To be undone before anything else."""
-    ending: tuple[Status, str] | None = None
-    """The status and error of a run that has failed."""
+    ending: Ending | None = None
     imposed: bool = False
     """Whether a person or the deadline led here, and not the nodes."""
 
 
-Mark = tuple[Any, ...]
-"""The fields of a `Checkpoint`. Each step leaves one, and few are ever read by name."""
-
-
-def first_checkpoint(start: tuple[str, ...], state: Mapping[str, Any]) -> Mark:
-    return (start, snapshot(state if type(state) is dict else dict(state))) + _BEGINNING  # noqa: RUF005
-
-
-_BEGINNING = tuple(Checkpoint._field_defaults.values())
+def first_checkpoint(start: tuple[str, ...], state: Mapping[str, Any]) -> Checkpoint:
+    return Checkpoint(todo=start, state=snapshot(dict(state)))
 
 
 @dataclass(slots=True)
@@ -88,48 +84,44 @@ class RunSetup(NamedTuple):
     effects: bool = True
 
 
-Part = tuple[str, bool, int]
-"""What a run remembers of a model: its name, whether it can write, and its votes."""
+class ModelSummary(NamedTuple):
+    """What a run remembers of a model, so that it can be replayed without it."""
+
+    name: str
+    can_write: bool
+    votes: int
 
 
 class RunRecord(Journal):
-    """Kept in memory. `StoredRecord` also writes each change to a file."""
+    """A run's journal, checkpoints and trace, in memory. `StoredRecord` also writes a file."""
 
     store: str | None = None
     _told: frozenset[str] = frozenset()
 
-    def __init__(self, setting: RunSetup) -> None:
-        Journal.__init__(self)
-        self.setting = setting
-        self.marks: list[Mark] = []
+    def __init__(self, setup: RunSetup) -> None:
+        super().__init__()
+        self.setup = setup
+        self.checkpoints: list[Checkpoint] = []
         self.path: list[str] = []
-        self.events: list[Entry] = []
+        self.events: list[Event] = []
         self.calls: dict[Slot, JournalCall] = {}
         """Finished or not."""
-        self.cast: dict[str, Part] = {}
+        self.models: dict[str, ModelSummary] = {}
         self.stop: Stop | None = None
         self.pause_wanted = False
         self.owed: dict[Slot, JournalCall] = {}
         """The calls of the next step that are on record already."""
-
-    @property
-    def busy(self) -> Lock:
-        """Held while it is resumed, which few are."""
-        lock: Lock = vars(self).setdefault("_busy", Lock())
-        return lock
+        self.busy = Lock()
+        """Held while the run is resumed."""
 
     def __reduce__(self) -> tuple[type[None], tuple[()]]:
         """A `Run` that is pickled or copied deeply leaves its record behind, with its locks."""
         return type(None), ()
 
     @property
-    def checkpoints(self) -> list[Checkpoint]:
-        return [new(Checkpoint, mark) for mark in self.marks]
-
-    @property
     def at(self) -> Checkpoint:
         """The last checkpoint."""
-        return new(Checkpoint, self.marks[-1])
+        return self.checkpoints[-1]
 
     def key_of_prompt(self, role: str, system: str, user: str) -> Any:
         """What never leaves memory needs no hash."""
@@ -137,7 +129,7 @@ class RunRecord(Journal):
 
     def reopen(self) -> None:
         """Go back to the last checkpoint. The calls made since must then be made again."""
-        at, step = self.at, len(self.marks)
+        at, step = self.at, len(self.checkpoints)
         del self.path[at.steps :], self.events[at.events :]
         self.owed = {slot: call for slot, call in self.calls.items() if call.place[0] == step}
         self.stop = None
@@ -165,16 +157,12 @@ class RunRecord(Journal):
     def give(self, question: str, answer: Any) -> None:
         self.answers[question] = answer
 
-    def add_checkpoint(self, mark: Mark) -> None:
-        self.marks.append(mark)
+    def add_checkpoint(self, checkpoint: Checkpoint) -> None:
+        self.checkpoints.append(checkpoint)
 
-    def checkpointer(self) -> Callable[[Mark], None]:
-        """`add_checkpoint`, for the loop."""
-        return self.marks.append
-
-    def add_cast(self, models: Mapping[str, Model]) -> None:
+    def add_models(self, models: Mapping[str, Model]) -> None:
         for role, model in models.items():
-            self.cast[role] = model.name, model.can_write, model._traits.votes
+            self.models[role] = ModelSummary(model.name, model.can_write, model._traits.votes)
 
     def was_told(self, question: str) -> bool:
         """Whether reviewers have been notified of it."""
@@ -194,10 +182,10 @@ class ReplayRecord(RunRecord):
     """A copy of a record up to one of its checkpoints, in which no new call can be made."""
 
     def __init__(self, original: RunRecord, checkpoints: int) -> None:
-        super().__init__(original.setting)
+        super().__init__(original.setup)
         self._original = original
         self.entries, self.seconds, self.calls = original.entries, original.seconds, original.calls
-        self.marks = original.marks[:checkpoints]
+        self.checkpoints = original.checkpoints[:checkpoints]
         self.path, self.events = original.path[:], original.events[:]
         self.reopen()
 

@@ -1,13 +1,7 @@
 """The ways out of a node. Those that are no Exception pass through a node's `except Exception`."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from wfkit._errors import InputError, WfkitError
-
-if TYPE_CHECKING:
-    from wfkit.engine.runtime._environment import Question
+from wfkit.engine.runtime._environment import Question
 
 
 class Waiting(BaseException):

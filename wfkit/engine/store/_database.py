@@ -13,7 +13,7 @@ from pathlib import Path
 from threading import RLock
 from typing import Any, NamedTuple, TypeVar, TypeVarTuple
 
-from wfkit._errors import InputError
+from wfkit._errors import InputError, check_format
 from wfkit.engine.runtime._signals import RunBusy
 from wfkit.engine.store._locks import RunLocks
 
@@ -75,7 +75,7 @@ def _spelled(second: int) -> str:
 
 
 class RunDatabase:
-    """The threads of a process share one connection, which stays open: closing costs a sync."""
+    """A store's file. The threads of a process share one connection, since closing costs a sync."""
 
     def __init__(self, path: str) -> None:
         self.path, self._lock = path, RLock()
@@ -108,8 +108,8 @@ class RunDatabase:
         ).fetchone()
         if application != _APPLICATION and tables:
             raise InputError(f"{self.path} is another program's database. Name a file for runs.")
-        if version > FORMAT:
-            raise InputError(f"{self.path} has format {version}, which needs a newer wfkit.")
+        if version:  # It is 0 until the tables are made.
+            check_format(self.path, version, FORMAT)
         return not tables
 
     def _set_up(self, database: sqlite3.Connection) -> None:
@@ -128,7 +128,7 @@ class RunDatabase:
             with self._lock:
                 if not self._connections:
                     database = sqlite3.connect(
-                        self.path, 60, isolation_level=None, check_same_thread=False
+                        self.path, timeout=60, isolation_level=None, check_same_thread=False
                     )
                     self._connections.append(database)
                     database.execute("PRAGMA synchronous = NORMAL")

@@ -2,20 +2,18 @@
 
 import json
 from collections.abc import Iterable
-from math import isfinite
 from typing import Any
 
 import orjson
 
 from wfkit.engine._state import SCALARS
-from wfkit.engine._trace import Entry
+from wfkit.engine._trace import Event
 from wfkit.engine.runtime._journal import JournalCall
-from wfkit.engine.runtime._record import Checkpoint, Effect, Mark
-from wfkit.engine.store._values import AS_THEY_ARE, Unstorable, by_type, encode
+from wfkit.engine.runtime._record import Checkpoint, Effect, Ending
+from wfkit.engine.store._values import Unstorable, by_type, encode
 
 Body = dict[str, Any]
 ADVICE = "which cannot be stored. Use JSON values, dates, dataclasses or pydantic models."
-_PLAIN = ("enter", "exit")
 
 
 def dump(body: object) -> str:
@@ -25,39 +23,31 @@ def dump(body: object) -> str:
         return json.dumps(body)
 
 
-def trace_body(events: list[Entry]) -> list[Entry]:
-    """The names of an event's data are plain already, and so are most of its values."""
-    encoded = []
-    for kind, node, time, data in events:
-        plain = data
-        for name, value in data.items() if kind not in _PLAIN else ():
-            if not (type(value) in AS_THEY_ARE or (type(value) is float and isfinite(value))):
-                plain = {**plain, name: encode(value, by_type)}
-        encoded.append((kind, node, time, plain))
-    return encoded
+def trace_body(events: list[Event]) -> list[tuple[Any, ...]]:
+    return [(e.kind, e.node, e.time, encode(e.data, by_type)) for e in events]
 
 
-def checkpoint_body(mark: Mark, last: Mark, path: list[str], trace: list[Entry]) -> Body:
+def checkpoint_body(at: Checkpoint, last: Checkpoint, path: list[str], trace: list[Event]) -> Body:
     """What has happened since the checkpoint `last`. A field left out has its default."""
-    todo, state, steps, events, elapsed, used, arrived, effects, undo, ending, imposed = mark
-    name, changes = "changes", _changes(last[1], state)
+    name, changes = "changes", _changes(last.state, at.state)
     if changes is None:
-        name, changes = "state", state
+        name, changes = "state", at.state
     body = {
-        "path": path[last[2] :],
-        "trace": trace_body(trace[last[3] :]),
-        "todo": todo,
-        "steps": steps,
-        "events": events,
-        "elapsed": elapsed,
-        "used": used,
+        "path": path[last.steps :],
+        "trace": trace_body(trace[last.events :]),
+        "todo": at.todo,
+        "steps": at.steps,
+        "events": at.events,
+        "elapsed": at.elapsed,
+        "used": at.used,
         # A failed run is kept whatever its state holds, since it may have effects to undo.
-        name: encode(changes, by_type) if ending else strictly(changes, 'State key "{}" holds'),
+        name: encode(changes, by_type) if at.ending else strictly(changes, 'State key "{}" holds'),
     }
-    if arrived or ending or imposed:
-        body |= {"arrived": arrived, "ending": ending, "imposed": imposed}
-    if effects or undo:
-        body |= {"effects": _effects(effects), "undo": _effects(undo)}
+    if at.arrived or at.ending or at.imposed:
+        ending = [at.ending.status, at.ending.error] if at.ending else None
+        body |= {"arrived": at.arrived, "ending": ending, "imposed": at.imposed}
+    if at.effects or at.undo:
+        body |= {"effects": _effects(at.effects), "undo": _effects(at.undo)}
     return body
 
 
@@ -74,15 +64,24 @@ def _changes(earlier: dict[str, Any], state: dict[str, Any]) -> dict[str, Any] |
 
 
 def read_checkpoint(body: Body, earlier: dict[str, Any]) -> Checkpoint:
-    if "changes" in body:
-        body["state"] = earlier | body.pop("changes")
-    for name in ("effects", "undo"):
-        listed = body.get(name, ())
-        body[name] = tuple(Effect(**e | {"call": read_call(e["call"])}) for e in listed)
-    body["todo"] = tuple(body.get("todo", ()))
-    body["arrived"] = tuple(map(tuple, body.get("arrived", ())))
-    body["ending"] = tuple(body.get("ending") or ()) or None
-    return Checkpoint(**body)
+    return Checkpoint(
+        todo=tuple(body.get("todo", ())),
+        state=earlier | body["changes"] if "changes" in body else body["state"],
+        steps=body.get("steps", 0),
+        events=body.get("events", 0),
+        elapsed=body.get("elapsed", 0.0),
+        used=body.get("used", {}),
+        arrived=tuple(map(tuple, body.get("arrived", ()))),
+        effects=tuple(map(_read_effect, body.get("effects", ()))),
+        undo=tuple(map(_read_effect, body.get("undo", ()))),
+        ending=Ending(*body["ending"]) if body.get("ending") else None,
+        imposed=body.get("imposed", False),
+    )
+
+
+def _read_effect(body: Body) -> Effect:
+    fields: Body = body | {"call": read_call(body["call"])}
+    return Effect(**fields)
 
 
 def call_body(call: JournalCall) -> tuple[Any, ...]:

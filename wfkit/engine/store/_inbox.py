@@ -1,30 +1,21 @@
 """A store's open questions, wired to the notebook's inbox."""
 
-from __future__ import annotations
-
+from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from wfkit._errors import InputError
-from wfkit.engine._state_size import as_text
+from wfkit._errors import require_extra
+from wfkit.engine._workflow import Workflow
 from wfkit.engine.runtime._environment import Models, Question
-from wfkit.engine.store._values import readable
-
-if TYPE_CHECKING:
-    from wfkit.engine._workflow import Workflow
-    from wfkit.engine.store._runs import Runs
+from wfkit.engine.store._values import as_text, readable
 
 
-def inbox(runs: Runs, flow: Workflow, llm: Models) -> Any:
-    try:
-        from wfkit.display._inbox import Card, Inbox
-    except ModuleNotFoundError:
-        raise InputError(
-            "The inbox needs \"ipywidgets\". In wfkit's clone, run: pip install '.[lab]'"
-        ) from None
+def inbox(flow: Workflow, llm: Models, store: str, pending: Callable[[str], list[Question]]) -> Any:
+    require_extra("The inbox", "lab", "ipywidgets")
+    from wfkit.display._inbox import Card, Inbox
 
     def answer(question: Question, given: object) -> str:
-        run = flow.resume(question.run_id, runs._path, given, llm, question=question.id)
+        run = flow.resume(question.run_id, store, given, llm, question=question.id)
         return " ".join([f"Run {run.id} {run._headline()}.", *filter(None, [run.error])])
 
     def cards() -> list[Card]:
@@ -38,7 +29,7 @@ def inbox(runs: Runs, flow: Workflow, llm: Models) -> Any:
                 partial(answer, question),
                 (question.run_id, question.id),
             )
-            for question in runs.pending(flow.name)
+            for question in pending(flow.name)
         ]
 
     return Inbox(cards)

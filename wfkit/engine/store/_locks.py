@@ -33,7 +33,7 @@ else:
 
 
 class RunLocks:
-    """One per store and process, since closing any handle frees all the process's locks."""
+    """The claims on a store's runs. A process has one, since closing any handle frees them all."""
 
     def __init__(self, path: str) -> None:
         self._file = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from wfkit._errors import InputError, check_number, counted, suggestion
-from wfkit.engine._run import FINAL, Run, Status, run_of
+from wfkit.engine._run import FINAL, Run, run_of
 from wfkit.engine.human._ask import understand
 from wfkit.engine.runtime._environment import Models, Question
 from wfkit.engine.runtime._lifecycle import question_for
-from wfkit.engine.runtime._record import Stop
+from wfkit.engine.runtime._record import Status, Stop
 from wfkit.engine.runtime._signals import Halt
 from wfkit.engine.store._database import open_file
 from wfkit.engine.store._stored_record import StoredRecord, load, read
@@ -74,7 +74,7 @@ class Runs:
         """The questions that have no answer yet, oldest first. Forks on stand-ins are left out."""
         file, rows = open_file(self._path), reversed(self.list("waiting"))
         records = (read(file, row["id"]) for row in rows if workflow in (None, row["workflow"]))
-        return [q for record in records if record.setting.effects for q in _unanswered(record)]
+        return [q for record in records if record.setup.effects for q in _unanswered(record)]
 
     def _unanswered(self, run_id: str) -> builtins.list[Question]:
         return _unanswered(read(open_file(self._path), run_id))
@@ -124,7 +124,7 @@ class Runs:
         """A notebook widget in which a reviewer answers the workflow's questions."""
         from wfkit.engine.store._inbox import inbox
 
-        return inbox(self, flow, llm)
+        return inbox(flow, llm, self._path, self.pending)
 
     def __repr__(self) -> str:
         return f"<Runs {Path(self._path).name}: {counted(len(self), 'run')}>"
@@ -133,7 +133,7 @@ class Runs:
         from wfkit.display._html import summary_html
 
         rows = [[*_COLUMNS], *([*row.values()] for row in self.list(limit=_SHOWN))]
-        more = [f"The latest {_SHOWN} are shown."] * (len(self) > _SHOWN)
+        more = [f"The latest {_SHOWN} are shown."] if len(self) > _SHOWN else []
         return summary_html(counted(len(self), "run"), rows, more)
 
 
@@ -152,11 +152,11 @@ def _labelled(record: StoredRecord, at: str | None) -> dict[str, Any] | None:
             answered |= given is not None
         elif kind == "write" and answered and data["key"] == "label":
             label = data["new"]
-    setting = record.setting
+    setup = record.setup
     # A fork is an experiment, and would count its parent's ticket twice.
-    if label is None or not setting.ticket.text or record.checkpoints[0].imposed:
+    if label is None or not setup.ticket.text or record.checkpoints[0].imposed:
         return None
     first = record.checkpoints[0].state
     others = {key: value for key, value in first.items() if isinstance(value, str | int | float)}
-    row = {"id": setting.ticket.id or setting.id, "text": setting.ticket.text, "label": str(label)}
+    row = {"id": setup.ticket.id or setup.id, "text": setup.ticket.text, "label": str(label)}
     return row | {key: value for key, value in others.items() if key not in row}

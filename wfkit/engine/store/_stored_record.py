@@ -1,7 +1,7 @@
 """A record that writes each change to the store's log, and is read back from it."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from functools import partial
 from sqlite3 import Connection, IntegrityError
@@ -9,9 +9,10 @@ from threading import RLock
 from typing import Any
 
 from wfkit._errors import InputError, listing, suggestion
+from wfkit.engine._trace import Event
 from wfkit.engine.runtime._environment import Question
 from wfkit.engine.runtime._journal import Journal, JournalCall
-from wfkit.engine.runtime._record import Checkpoint, Mark, RunRecord, RunSetup, Stop
+from wfkit.engine.runtime._record import Checkpoint, ModelSummary, RunRecord, RunSetup, Stop
 from wfkit.engine.runtime._signals import Halt
 from wfkit.engine.store._database import RunDatabase, open_file, timestamp
 from wfkit.engine.store._entries import (
@@ -29,14 +30,16 @@ from wfkit.engine.store._entries import (
 from wfkit.engine.store._values import Unstorable, by_type, decode, encode
 from wfkit.models._protocol import Model, TicketRef
 
-_NO_CHECKPOINT: Mark = Checkpoint((), {})
+_NO_CHECKPOINT = Checkpoint((), {})
 
 
 class StoredRecord(RunRecord):
+    """A run's record that also appends each change, and so its trace, to a store's log."""
+
     key_of_prompt = Journal.key_of_prompt
 
-    def __init__(self, file: RunDatabase, setting: RunSetup, number: int | None = None) -> None:
-        super().__init__(setting)
+    def __init__(self, file: RunDatabase, setup: RunSetup, number: int | None = None) -> None:
+        super().__init__(setup)
         self.store, self._file, self._number = file.path, file, number
         self._unwritten: list[tuple[str, str]] = []
         self._position, self._status = 0, ""
@@ -71,23 +74,19 @@ class StoredRecord(RunRecord):
         self._write("result", {"call": call_body(call), "result": stored, "seconds": seconds})
         super().finish(call, result, seconds)
 
-    def add_checkpoint(self, mark: Mark) -> None:
-        last = self.marks[-1] if self.marks else _NO_CHECKPOINT
-        body = checkpoint_body(mark, last, self.path, self.events)
-        if body["todo"] or body.get("undo"):
+    def add_checkpoint(self, checkpoint: Checkpoint) -> None:
+        body = checkpoint_body(checkpoint, self._last(), self.path, self.events)
+        if checkpoint.todo or checkpoint.undo:
             self._write("checkpoint", body)
         else:  # The stop follows at once, and shares its commit.
             self._note("checkpoint", body)
-        self.marks.append(mark)
+        self.checkpoints.append(checkpoint)
 
-    def checkpointer(self) -> Callable[[Mark], None]:
-        return self.add_checkpoint
-
-    def add_cast(self, models: Mapping[str, Model]) -> None:
-        before = self.cast.copy()
-        super().add_cast(models)
-        if self.cast != before:
-            self._note("cast", {"cast": encode({role: [*self.cast[role]] for role in models})})
+    def add_models(self, models: Mapping[str, Model]) -> None:
+        before = self.models.copy()
+        super().add_models(models)
+        if self.models != before:
+            self._note("cast", {"cast": encode({role: [*self.models[role]] for role in models})})
 
     def was_told(self, question: str) -> bool:
         query = "SELECT 1 FROM told WHERE run = ? AND question = ?"
@@ -98,9 +97,9 @@ class StoredRecord(RunRecord):
         self._file.rows("INSERT OR IGNORE INTO told VALUES (?, ?)", (self._number, question))
 
     def add_stop(self, stop: Stop) -> None:
-        steps, events = self._last()[2:4]
-        trace = trace_body(self.events[events:])
-        body: Body = {"status": stop.status, "path": self.path[steps:], "trace": trace}
+        last = self._last()
+        trace = trace_body(self.events[last.events :])
+        body: Body = {"status": stop.status, "path": self.path[last.steps :], "trace": trace}
         if stop.questions:
             body["state"] = encode(stop.state, by_type)
             body["questions"] = [encode(question._asdict(), by_type) for question in stop.questions]
@@ -110,8 +109,8 @@ class StoredRecord(RunRecord):
             self._file.rows("PRAGMA wal_checkpoint(PASSIVE)")
         super().add_stop(stop)
 
-    def _last(self) -> Mark:
-        return self.marks[-1] if self.marks else _NO_CHECKPOINT
+    def _last(self) -> Checkpoint:
+        return self.checkpoints[-1] if self.checkpoints else _NO_CHECKPOINT
 
     def _note(self, kind: str, body: object) -> None:
         """It is written with the next commit."""
@@ -153,11 +152,11 @@ class StoredRecord(RunRecord):
         try:
             return database.execute(
                 "INSERT INTO runs (id, workflow, status, started, updated) VALUES (?, ?, ?, ?, ?)",
-                (self.setting.id, self.setting.workflow, status, now := timestamp(), now),
+                (self.setup.id, self.setup.workflow, status, now := timestamp(), now),
             ).lastrowid
         except IntegrityError:
             raise InputError(
-                f'{self.store} already has a run "{self.setting.id}". Go on with it by '
+                f'{self.store} already has a run "{self.setup.id}". Go on with it by '
                 "flow.resume, or give the new one another id."
             ) from None
 
@@ -165,10 +164,10 @@ class StoredRecord(RunRecord):
         """Get ready to run nodes. Parameters that could not be stored come from the workflow."""
         if self._missing:
             raise InputError(
-                f'Run "{self.setting.id}" holds objects of {listing(sorted(self._missing))}. '
+                f'Run "{self.setup.id}" holds objects of {listing(sorted(self._missing))}. '
                 "Import that class, with the fields that it had, before going on."
             )
-        self.setting = self.setting._replace(params={**defaults, **self.setting.params})
+        self.setup = self.setup._replace(params={**defaults, **self.setup.params})
 
     def _read(self, kind: str, body: dict[str, Any]) -> None:
         if kind in ("begin", "result", "checkpoint"):
@@ -179,14 +178,16 @@ class StoredRecord(RunRecord):
             case "result":
                 RunRecord.finish(self, read_call(body["call"]), body["result"], body["seconds"])
             case "cast":
-                self.cast.update({role: tuple(part) for role, part in body["cast"].items()})
+                self.models.update(
+                    {role: ModelSummary(*fields) for role, fields in body["cast"].items()}
+                )
             case "answer" if body["answer"] is None:
                 self.answers.pop(body["question"], None)
             case "answer":
                 self.answers[body["question"]] = body["answer"]
             case "checkpoint":
                 self._read_trace(body)
-                self.marks.append(read_checkpoint(body, self._last()[1]))
+                self.checkpoints.append(read_checkpoint(body, self._last().state))
             case "stop":
                 self._read_trace(body)
                 questions = tuple(Question(**fields) for fields in body.get("questions", ()))
@@ -194,11 +195,9 @@ class StoredRecord(RunRecord):
                 RunRecord.add_stop(self, Stop(body["status"], state, questions))
 
     def _read_trace(self, body: dict[str, Any]) -> None:
-        steps, events = self._last()[2:4]
-        self.path[steps:] = body.pop("path")
-        self.events[events:] = [
-            (kind, node, time, data) for kind, node, time, data in body.pop("trace")
-        ]
+        last = self._last()
+        self.path[last.steps :] = body["path"]
+        self.events[last.events :] = [Event(*fields) for fields in body["trace"]]
 
 
 def _added(database: Connection, statement: str, row: tuple[Any, ...]) -> int:
@@ -207,18 +206,18 @@ def _added(database: Connection, statement: str, row: tuple[Any, ...]) -> int:
 
 @contextmanager
 def create(
-    store: str | os.PathLike[str], setting: RunSetup, given: Iterable[str]
+    store: str | os.PathLike[str], setup: RunSetup, given: Iterable[str]
 ) -> Iterator[StoredRecord]:
     """A new run, claimed. It reaches the file with its first checkpoint."""
     try:
-        params = encode(setting.params)
+        params = encode(setup.params)
     except Unstorable:
-        strictly({name: setting.params[name] for name in given}, 'Parameter "{}" is')
-        params = encode({name: value for name, value in setting.params.items() if can_store(value)})
+        strictly({name: setup.params[name] for name in given}, 'Parameter "{}" is')
+        params = encode({name: value for name, value in setup.params.items() if can_store(value)})
     file = open_file(store, create=True)
-    with file.claimed(setting.id):
-        record = StoredRecord(file, setting)
-        record._note("start", setting._asdict() | {"params": params, "ticket": [*setting.ticket]})
+    with file.claimed(setup.id):
+        record = StoredRecord(file, setup)
+        record._note("start", setup._asdict() | {"params": params, "ticket": [*setup.ticket]})
         yield record
 
 

@@ -1,8 +1,7 @@
-"""Python values as JSON that reads back as the same values. Reading imports and runs no code."""
+"""Python values as JSON that reads back as the same values. Reading imports only wfkit."""
 
 import dataclasses
 import json
-import sys
 from base64 import b64decode, b64encode
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Iterator
@@ -17,6 +16,7 @@ from typing import Any, NoReturn
 from uuid import UUID
 
 from wfkit._errors import InputError
+from wfkit.engine.store._names import FIELDS, find, first_name, stored_name
 
 _TAG = "$"
 AS_THEY_ARE = frozenset({str, int, bool, type(None)})
@@ -43,6 +43,8 @@ _READERS: dict[str, Callable[[Any], Any]] = {tag: read for tag, _, read in _SIMP
 
 
 class Unstorable(InputError):
+    """A value that would not read back from a store as it was."""
+
     key: str | None = None
     """The key of the state that holds the value."""
     value: Any
@@ -51,7 +53,7 @@ class Unstorable(InputError):
 
 def _refuse(value: object) -> NoReturn:
     kind = type(value)
-    local = " defined inside a function" * ("<locals>" in kind.__qualname__)
+    local = " defined inside a function" if "<locals>" in kind.__qualname__ else ""
     raise Unstorable(f"a value of type {kind.__name__}{local}")
 
 
@@ -98,8 +100,10 @@ def encode(value: Any, otherwise: _Otherwise = _refuse, inside: tuple[int, ...] 
     if isinstance(value, Exception):
         return _encode_error(value, inside)
     fields = fields_of(value)
-    if fields is None or find(home := home_of(kind)) is not kind:
+    if fields is None or find(home := stored_name(kind)) is not kind:
         return otherwise(value)
+    if home in FIELDS:
+        fields = {stored: fields[attribute] for stored, attribute in FIELDS[home].items()}
     return {_TAG: "object", "type": home, "value": encode(fields, otherwise, inside)}
 
 
@@ -119,20 +123,18 @@ def _field_names(kind: Any) -> list[str]:
     return [field.name for field in dataclasses.fields(kind)]
 
 
-def home_of(thing: Any) -> str:
-    """Its import path. Our own public classes go by the name that will last."""
-    module, name = getattr(thing, "__module__", ""), getattr(thing, "__qualname__", "")
-    public = str(module).startswith("wfkit.") and name in sys.modules["wfkit"].__all__
-    return f"{'wfkit' if public else module}:{name}"
-
-
-def find(home: str) -> Any:
-    """What is at an import path among the modules already loaded, or None."""
-    module, _, names = home.partition(":")
-    found = sys.modules.get(module)
-    for name in names.split("."):
-        found = getattr(found, name, None)
-    return found
+def with_first_names(encoded: Any) -> Any:
+    """An encoded value with wfkit's types named as they first were, which keys of calls hash."""
+    if isinstance(encoded, list):
+        return [with_first_names(item) for item in encoded]
+    if not isinstance(encoded, dict):
+        return encoded
+    node = {key: with_first_names(item) for key, item in encoded.items()}
+    if node.get(_TAG) == "object":
+        node["type"] = first_name(node["type"])
+    elif node.get(_TAG) == "error":
+        node["types"] = [first_name(name) for name in node["types"]]
+    return node
 
 
 def decode(text: str, missing: Callable[[str], None]) -> Any:
@@ -146,7 +148,10 @@ def decode(text: str, missing: Callable[[str], None]) -> Any:
             return _decode_error(node)
         if tag != "object":
             return _READERS[tag](node["value"])
-        if (built := _build(find(node["type"]), node["value"])) is None:
+        kind = find(node["type"])
+        attributes = FIELDS.get(stored_name(kind), {})
+        fields = {attributes.get(name, name): value for name, value in node["value"].items()}
+        if (built := _build(kind, fields)) is None:
             missing(node["type"])
         return _Fields(node["value"]) if built is None else built
 
@@ -154,7 +159,7 @@ def decode(text: str, missing: Callable[[str], None]) -> Any:
 
 
 class _Fields(dict[str, Any]):
-    """It may stand for a key or a member of a set."""
+    """The fields of an object whose class is missing. It may be a key or a member of a set."""
 
     __hash__ = object.__hash__  # type: ignore[assignment]
 
@@ -187,7 +192,7 @@ def _encode_error(error: Exception, inside: tuple[int, ...]) -> dict[str, Any]:
             fields[name] = encode(value, inside=inside)
     return {
         _TAG: "error",
-        "types": [home_of(kind) for kind in type(error).__mro__ if issubclass(kind, Exception)],
+        "types": [stored_name(kind) for kind in type(error).__mro__ if issubclass(kind, Exception)],
         "message": str(error),
         "arguments": encode(list(error.args), by_type, inside),
         "value": fields,
@@ -241,3 +246,7 @@ def readable(value: Any) -> Any:
     if type(value) in _SIMPLE or isinstance(value, Exception):
         return str(value)
     return encode(value, by_type)
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(readable(value), ensure_ascii=False)

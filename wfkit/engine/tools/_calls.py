@@ -17,40 +17,40 @@ from wfkit.engine.runtime._environment import Question
 from wfkit.engine.runtime._journal import Journal, JournalCall, key_of
 from wfkit.engine.runtime._record import Effect
 from wfkit.engine.runtime._signals import Rejected, explained
-from wfkit.engine.store._values import Unstorable, encode
-from wfkit.engine.tools._tool import CALLER, Tool, supplied_to
+from wfkit.engine.store._values import Unstorable, encode, with_first_names
+from wfkit.engine.tools._tool import CALLER, Caller, Tool, supplied_to
 
 
 class InDoubt(WfkitError):
     """A side effect began, and nobody knows whether it took effect."""
 
 
-def call_tool(lane: BranchState, tool: Tool, given: Mapping[str, Any]) -> Any:
+def call_tool(branch: BranchState, tool: Tool, given: Mapping[str, Any]) -> Any:
     arguments: dict[str, Any] = snapshot(dict(given))
-    acts = _really_runs(lane, tool)
+    acts = _really_runs(branch, tool)
 
     def trace(**outcome: Any) -> None:
-        lane.trace.add("tool", tool=tool.name, arguments=arguments, stand_in=not acts, **outcome)
+        branch.trace.add("tool", tool=tool.name, arguments=arguments, stand_in=not acts, **outcome)
 
     try:
         arguments = tool._arguments.checked(arguments)
         if tool.risky:
-            arguments = _approved(lane, tool, arguments)
-        result = _settled(lane, tool, arguments, acts)
+            arguments = _approved(branch, tool, arguments)
+        result = _settled(branch, tool, arguments, acts)
     except Exception as error:
         trace(error=explained(error))
         raise
     trace(result=result)
-    return _own_copy(result) if lane.world.recorded_time else snapshot(result)
+    return _own_copy(result) if branch.env.recorded_time else snapshot(result)
 
 
-def _really_runs(lane: BranchState, tool: Tool) -> bool:
-    return not tool.effects or lane.world.effects or _sandbox(lane, tool) is not None
+def _really_runs(branch: BranchState, tool: Tool) -> bool:
+    return not tool.effects or branch.env.effects or _sandbox(branch, tool) is not None
 
 
-def _sandbox(lane: BranchState, tool: Tool) -> Journal | None:
+def _sandbox(branch: BranchState, tool: Tool) -> Journal | None:
     """Only a tool that takes `world` is known to stay inside a throwaway one."""
-    return lane.sandbox if "world" in tool._supplied else None
+    return branch.sandbox if "world" in tool._supplied else None
 
 
 def _own_copy(result: Any) -> Any:
@@ -61,13 +61,14 @@ def _own_copy(result: Any) -> Any:
         return snapshot(result)
 
 
-def _identity(lane: BranchState, tool: Tool, arguments: Mapping[str, Any]) -> tuple[object, ...]:
+def _identity(branch: BranchState, tool: Tool, arguments: Mapping[str, Any]) -> tuple[object, ...]:
     """The same in every process, except in an evaluation, which must tell namesakes apart."""
-    serial = tool._serial * lane.world.recorded_time
-    return tool.name, serial, json.dumps(encode(dict(arguments), repr), sort_keys=True)
+    serial = tool._serial if branch.env.recorded_time else 0
+    encoded = with_first_names(encode(dict(arguments), repr))
+    return tool.name, serial, json.dumps(encoded, sort_keys=True)
 
 
-def _approved(lane: BranchState, tool: Tool, arguments: dict[str, Any]) -> dict[str, Any]:
+def _approved(branch: BranchState, tool: Tool, arguments: dict[str, Any]) -> dict[str, Any]:
     def edited(decision: Decision) -> dict[str, Any]:
         verdict, edits = decision
         return tool._arguments.checked(arguments | edits) if verdict == "edit" else arguments
@@ -76,7 +77,7 @@ def _approved(lane: BranchState, tool: Tool, arguments: dict[str, Any]) -> dict[
     question = Question(
         f"Approve {label}?", APPROVAL, "", {}, "approval", tool=tool.name, arguments=arguments
     )
-    decision = decide(lane, question, _identity(lane, tool, arguments), edited)
+    decision = decide(branch, question, _identity(branch, tool, arguments), edited)
     if decision[0] == "reject":
         raise _rejected(f"A reviewer rejected {label:.200}", decision[1])
     return edited(decision)
@@ -88,38 +89,38 @@ def _rejected(message: str, reason: str | None) -> Rejected:
     return error
 
 
-def _settled(lane: BranchState, tool: Tool, arguments: dict[str, Any], acts: bool) -> Any:
+def _settled(branch: BranchState, tool: Tool, arguments: dict[str, Any], acts: bool) -> Any:
     """The result, after as many turns as a person asks for."""
     label = f"{written(tool.name, arguments):.200}"
-    first = lane.call(label, key_of("tool", *_identity(lane, tool, arguments)))
-    lane.keep_deadline(first)
-    key = arguments.get("idempotency_key") or _idempotency_key(lane, first)
+    first = branch.call(label, key_of("tool", *_identity(branch, tool, arguments)))
+    branch.keep_deadline(first)
+    key = arguments.get("idempotency_key") or _idempotency_key(branch, first)
 
     def work() -> Any:
         if acts:
-            return tool._fn(**snapshot(arguments) | _supplies(lane, tool._supplied, key))
+            return tool._fn(**snapshot(arguments) | _supplies(branch, tool._supplied, key))
         stand_in = tool._stand_in
         return stand_in(**snapshot(arguments)) if callable(stand_in) else stand_in
 
     def happened(result: Any, known: bool = True) -> Any:
         if tool.effects:
-            node, undoable = lane.trace.node, tool._undo is not None
-            lane.add_effect(
+            node, undoable = branch.trace.node, tool._undo is not None
+            branch.add_effect(
                 Effect(first, tool.name, node, result, known, undoable, tool._home, tool)
             )
         return result
 
     for turn in count():
         try:
-            watched = partial(lane.watched, "tool", tool.name, arguments=arguments, key=key)
-            return happened(_perform(lane, tool, _turn(first, turn), work, acts, watched))
+            with_hooks = partial(branch.with_hooks, "tool", tool.name, arguments=arguments, key=key)
+            return happened(_perform(branch, tool, _turn(first, turn), work, acts, with_hooks))
         except Unstorable as error:
             happened(getattr(error, "value", None), hasattr(error, "value"))
             raise
         except InDoubt as doubt:
             text = f"{doubt} Did it take effect?"
         question = Question(text, DOUBT, "", {}, "doubt", tool=tool.name, arguments=arguments)
-        verdict, detail = decide(lane, question, first.slot)
+        verdict, detail = decide(branch, question, first.slot)
         if verdict == "done":
             return happened(detail, detail is not None)
         if verdict == "fail":
@@ -131,42 +132,44 @@ def _turn(call: JournalCall, turn: int) -> JournalCall:
     return call._replace(slot=(key_of(call.slot, turn), 0)) if turn else call
 
 
-def _idempotency_key(lane: BranchState, call: JournalCall) -> str:
-    setting = lane.record.setting
-    return key_of(setting.workflow, setting.id, call.slot)
+def _idempotency_key(branch: BranchState, call: JournalCall) -> str:
+    setup = branch.record.setup
+    return key_of(setup.workflow, setup.id, call.slot)
 
 
-def _supplies(lane: BranchState, wanted: frozenset[str], key: str) -> dict[str, Any]:
-    offered = {"idempotency_key": key, "world": lane.place}
+def _supplies(branch: BranchState, wanted: frozenset[str], key: str) -> dict[str, Any]:
+    offered = {"idempotency_key": key, "world": branch.world}
     return {name: offered[name] for name in wanted}
 
 
 def _perform(
-    lane: BranchState,
+    branch: BranchState,
     tool: Tool,
     call: JournalCall,
     work: Callable[[], Any],
     acts: bool,
-    watched: Callable[[Callable[[], Any]], Any],
+    with_hooks: Callable[[Callable[[], Any]], Any],
     undoing: bool = False,
 ) -> Any:
     """Journalled before and after, so that a crash in between is noticed."""
-    world = lane.world
-    journal = _sandbox(lane, tool) or world.journal
+    env = branch.env
+    journal = _sandbox(branch, tool) or env.journal
     changes = tool.effects and acts
-    acting, cut_off = changes and world.effects, journal.has_begun(call.slot)
+    acting, cut_off = changes and env.effects, journal.has_begun(call.slot)
     overran: list[TimedOut] = []
 
     def as_the_tool() -> Any:
-        token = CALLER.set((lane.trace, world.effects, acting, acting and (undoing or tool.risky)))
+        token = CALLER.set(
+            Caller(branch.trace, env.effects, acting, acting and (undoing or tool.risky))
+        )
         try:
             return snapshot(awaited(work()))
         finally:
             CALLER.reset(token)
 
     def attempt() -> Any:
-        if world.before_tool:
-            world.before_tool(tool)
+        if env.before_tool:
+            env.before_tool(tool)
         try:
             return within(tool._timeout if acts else None, tool.name, as_the_tool)
         except TimedOut as error:
@@ -179,10 +182,10 @@ def _perform(
             if cut_off and not tool.idempotent:
                 raise InDoubt(interrupted)
             journal.begin(call, urgent=True)
-        seed = _idempotency_key(lane, call)
+        seed = _idempotency_key(branch, call)
         try:
-            return watched(
-                partial(with_retries, attempt, tool._retries, world.clock, seed, tool._transient)
+            return with_hooks(
+                partial(with_retries, attempt, tool._retries, env.clock, seed, tool._transient)
             )
         except Exception as error:
             if changes and overran:
@@ -191,35 +194,35 @@ def _perform(
                 raise InDoubt(f"{interrupted} A second try gave {explained(error)}.") from error
             raise
 
-    return lane.recall(call, perform, journal)
+    return branch.recall(call, perform, journal)
 
 
 def undo_all(
-    lane: BranchState, effects: Sequence[Effect], tool_of: Callable[[Effect], Tool | None]
+    branch: BranchState, effects: Sequence[Effect], tool_of: Callable[[Effect], Tool | None]
 ) -> None:
     """The latest first. One that fails holds up no other, and goes to a person afterwards."""
-    failures = [(effect, _undo(lane, effect, tool_of, 0)) for effect in reversed(effects)]
+    failures = [(effect, _undo(branch, effect, tool_of, 0)) for effect in reversed(effects)]
     for effect, failure in failures:
         turn = 0
         while failure:
-            lane.trace.node, turn = effect.node, turn + 1
+            branch.trace.node, turn = effect.node, turn + 1
             text = f"{effect.call.label} could not be undone. {failure} Is it put right?"
             question = Question(text, DOUBT, "", {}, "doubt", tool=effect.name)
-            again = decide(lane, question, ("undo", effect.call.slot))[0] == "retry"
-            failure = _undo(lane, effect, tool_of, turn) if again else None
+            again = decide(branch, question, ("undo", effect.call.slot))[0] == "retry"
+            failure = _undo(branch, effect, tool_of, turn) if again else None
 
 
 def _undo(
-    lane: BranchState, effect: Effect, tool_of: Callable[[Effect], Tool | None], turn: int
+    branch: BranchState, effect: Effect, tool_of: Callable[[Effect], Tool | None], turn: int
 ) -> str | None:
     """Why a person is needed, if one is."""
-    lane.trace.node = effect.node
-    trace = partial(lane.trace.add, "undo", tool=effect.name, call=effect.call.label)
+    branch.trace.node = effect.node
+    trace = partial(branch.trace.add, "undo", tool=effect.name, call=effect.call.label)
     if not effect.undoable:
         trace(error="It has no undo.")
         return None
     first = JournalCall(
-        (key_of("undo", effect.call.slot), 0), lane.position(), f"The undo of {effect.name}"
+        (key_of("undo", effect.call.slot), 0), branch.position(), f"The undo of {effect.name}"
     )
     call, failure = _turn(first, turn), None
     try:
@@ -227,15 +230,15 @@ def _undo(
         if not (tool and (undo := tool._undo) and effect.known):
             lacking = "tool or its undo is no longer there" if effect.known else "result is unknown"
             raise WfkitError(f"Its {lacking}.")
-        acts, key = _really_runs(lane, tool), _idempotency_key(lane, first)
+        acts, key = _really_runs(branch, tool), _idempotency_key(branch, first)
         supplied = supplied_to(undo)
 
         def work() -> None:
             if acts:
-                awaited(undo(snapshot(effect.result), **_supplies(lane, supplied, key)))
+                awaited(undo(snapshot(effect.result), **_supplies(branch, supplied, key)))
 
-        watched = partial(lane.watched, "undo", tool.name, key=key)
-        _perform(lane, tool, call, work, acts, watched, undoing=True)
+        with_hooks = partial(branch.with_hooks, "undo", tool.name, key=key)
+        _perform(branch, tool, call, work, acts, with_hooks, undoing=True)
     except Exception as error:
         failure = explained(error).rstrip(".") + "."
     trace(error=failure)

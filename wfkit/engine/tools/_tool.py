@@ -10,11 +10,11 @@ from copy import copy
 from functools import cached_property, update_wrapper
 from itertools import count
 from types import MethodType
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
 from wfkit._errors import InputError, check_number
 from wfkit.engine._trace import Trace
-from wfkit.engine.store._values import home_of
+from wfkit.engine.store._names import stored_name
 
 if TYPE_CHECKING:
     from wfkit.engine.tools._schema import Arguments
@@ -24,10 +24,15 @@ _Errors = type[Exception] | tuple[type[Exception], ...]
 _serials = count(1)
 
 
-Caller = tuple[Trace, bool, bool, bool]
-"""The code of a run that is executing: its trace, whether the run is live, and whether the code may
-call a tool with effects, or a risky one, without `ctx.call`. A workflow that a node runs is live
-only if the node's own run is."""
+class Caller(NamedTuple):
+    """The code of a run that is executing, and which tools it may call without `ctx.call`."""
+
+    trace: Trace
+    live: bool
+    """A workflow that a node runs is live only if the node's own run is."""
+    may_act: bool = False
+    may_risk: bool = False
+
 
 CALLER: ContextVar[Caller | None] = ContextVar("wfkit_caller", default=None)
 
@@ -60,7 +65,7 @@ class Tool:
         check_number("retries", retries, whole=True, zero=True)
         if undo is not None and not (callable(undo) and self.effects):
             raise InputError(f"undo is a function of the result, for a tool with effects: {self}.")
-        self._fn, self._home = fn, home_of(fn)
+        self._fn, self._home = fn, stored_name(fn)
         self._undo: _Fn | None = undo._fn if isinstance(undo, Tool) else undo
         self._stand_in, self._timeout, self._transient = stand_in, timeout, transient
         self._retries = retries if idempotent or not self.effects else 0
@@ -105,9 +110,11 @@ class Tool:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """The plain function. In a run, a side effect cannot get round its approval this way."""
-        trace, _, effects, risky = CALLER.get() or (None, True, True, True)
-        if trace and (self.effects > effects or self.risky > risky):
-            trace.add("bypass", tool=self.name)
+        caller = CALLER.get()
+        if caller and (
+            (self.effects and not caller.may_act) or (self.risky and not caller.may_risk)
+        ):
+            caller.trace.add("bypass", tool=self.name)
             raise InputError(
                 f"{self.name} was called directly, which would skip its approval, journal and "
                 f"stand-in. In a node, write ctx.call({self.name}, ...)."
@@ -127,7 +134,7 @@ def _check_undo(tool: str, undo: _Fn) -> None:
     """Now, and not when a run has failed and needs it."""
     try:
         with suppress(ValueError):  # Some built-ins have no signature.
-            given = [None] * (1 + _is_method(undo))
+            given = [None, None] if _is_method(undo) else [None]
             inspect.signature(undo).bind(*given, **dict.fromkeys(supplied_to(undo)))
     except TypeError:
         raise InputError(f"The undo of {tool} must take one argument: the tool's result.") from None
