@@ -15,14 +15,11 @@ from wfkit.engine.llm._extract import extractor
 from wfkit.engine.llm._repair import Attempt, Checked, Checks, Rule, repair
 from wfkit.engine.runtime._attempts import awaited
 from wfkit.engine.runtime._branch import BranchState
-from wfkit.engine.runtime._environment import Models, Question, by_role
 from wfkit.engine.runtime._journal import Journal, key_of
 from wfkit.engine.tools._calls import call_tool
 from wfkit.engine.tools._tool import Tool
 from wfkit.models._protocol import LabelChoice, Origin, Reply, Request
 from wfkit.models._tokens import prompt_text
-
-__all__ = ["Context", "Models", "Question", "by_role", "request_key", "run_in"]
 
 _T = TypeVar("_T")
 
