@@ -26,7 +26,7 @@ _MOST_KEYS = 30
 
 Store = Annotated[Path, flag("FILE", f"The SQLite file of runs. Default: {STORE}.")]
 Spec = Annotated[str | None, flag("SPEC", "The model, such as openai:NAME or keywords.")]
-Labels = Annotated[str | None, flag("A,B,...", "The labels, for a recipe such as triage.")]
+LabelList = Annotated[str | None, flag("A,B,...", "The labels, for a recipe such as triage.")]
 LogFile = Annotated[Path | None, flag("FILE", "Append a JSON line for each node and call.")]
 Steps = Annotated[int | None, flag("N", "Pause after this many steps.")]
 
@@ -39,7 +39,7 @@ def run_command(
     input: Annotated[str | None, flag("FILE", "The state as a JSON object; - is stdin.")] = None,
     set: Annotated[list[str] | None, flag("KEY=VALUE", "A key of the state.")] = None,
     param: Annotated[list[str] | None, flag("KEY=VALUE", "A parameter.")] = None,
-    labels: Labels = None,
+    labels: LabelList = None,
     model: Spec = None,
     base_url: BaseUrl = None,
     option: ModelOptions = None,

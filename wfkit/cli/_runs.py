@@ -13,7 +13,7 @@ from wfkit._errors import InputError, counted, printable
 from wfkit.cli._flags import AsJson, BaseUrl, ModelOptions, flag, pairs
 from wfkit.cli._run import (
     STORE,
-    Labels,
+    LabelList,
     LogFile,
     Spec,
     Steps,
@@ -92,7 +92,7 @@ def answer_command(
     parse: Annotated[bool, Option("--parse", help="Read ANSWER as JSON.")] = False,
     question: Annotated[str | None, flag("ID", "Which question. Default: the first.")] = None,
     workflow: Annotated[str | None, flag("WORKFLOW", f"Go on at once: {_WORKFLOW}")] = None,
-    labels: Labels = None,
+    labels: LabelList = None,
     model: Spec = None,
     base_url: BaseUrl = None,
     option: ModelOptions = None,
@@ -140,7 +140,7 @@ def _with_details(asked: Question, answer: Any, reason: str | None, edits: dict[
 def resume_command(
     id: RunId,
     workflow: Annotated[str, flag("WORKFLOW", _WORKFLOW)],
-    labels: Labels = None,
+    labels: LabelList = None,
     model: Spec = None,
     base_url: BaseUrl = None,
     option: ModelOptions = None,
