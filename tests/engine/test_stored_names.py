@@ -112,6 +112,8 @@ def test_every_type_and_tool_that_can_be_stored_has_a_stable_name():
         import_module, ["wfkit.engine", "wfkit.agents", "wfkit.recipes", "wfkit.models"]
     ):
         modules += [m.name for m in pkgutil.walk_packages(package.__path__, f"{package.__name__}.")]
+    # The classifiers define no errors, and their libraries are slow to import.
+    modules = [module for module in modules if ".classifiers." not in module]
     unlisted = {
         f"{module}:{name}"
         for module in modules

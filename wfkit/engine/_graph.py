@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, Final, NamedTuple
 
@@ -61,13 +62,20 @@ class Graph:
 
     def transition(self, name: str, returned: object) -> Transition:
         """Where a node leads after it has returned this. With one exit, it may return None."""
-        node = self.nodes[name]
-        if returned is None and len(node.exits) == 1:
-            returned = node.exits[0]
-        if not (isinstance(returned, str) and returned in node.exits):
-            raise node.undeclared(returned)
-        # The declared name is plain text, whereas the returned one may be an enum's member.
-        return Transition(name, self.targets(name, node.exits[node.exits.index(returned)]))
+        try:
+            return self._transitions[name, returned]
+        except (KeyError, TypeError):
+            raise self.nodes[name].undeclared(returned) from None
+
+    @cached_property
+    def _transitions(self) -> dict[tuple[str, object], Transition]:
+        table: dict[tuple[str, object], Transition] = {}
+        for name, node in self.nodes.items():
+            for exit_ in node.exits:
+                table[name, exit_] = Transition(name, self.targets(name, exit_))
+            if len(node.exits) == 1:
+                table[name, None] = table[name, node.exits[0]]
+        return table
 
     def links(self) -> dict[str, tuple[str, ...]]:
         """Every edge of any kind, by the node that it leaves."""

@@ -68,8 +68,9 @@ class State(MutableMapping[str, Any]):
         if self._writable is not None and key not in self._writable:
             allowed = listing(sorted(self._writable)) or "nothing"
             raise InputError(f'It wrote "{key}", but may write only {allowed}.')
-        kept = snapshot(value)
-        self._copied |= type(value) not in SCALARS
+        kept = value
+        if type(value) not in SCALARS:
+            kept, self._copied = snapshot(value), True
         self._trace.add("write", key=key, old=self._recorded.get(key), new=kept)
         self._recorded[key], self._values[key] = kept, value
 

@@ -70,6 +70,8 @@ class RunEnvironment:
 
 
 def by_role(llm: Models) -> dict[str, Model]:
+    if isinstance(llm, Model):
+        return {"default": llm}
     models = {} if llm is None else dict(llm) if isinstance(llm, Mapping) else {"default": llm}
     for model in models.values():
         if not isinstance(model, Model):

@@ -120,7 +120,7 @@ class RunLoop:
             self._fail("max_steps", f'The limit of {most} steps came before "{todo[0]}".')
             return
         try:
-            if not record.owed:
+            if branch.deadline is not None and not record.owed:
                 branch.keep_deadline()
             record.path += todo
             if len(todo) == 1:
@@ -146,7 +146,10 @@ class RunLoop:
         ctx = self._ctx if branch is self._branch else Context(branch)
         trace.add("enter")
         try:
-            returned = branch.with_hooks("node", name, partial(run_in, node.fn, ctx))
+            if branch.hooks:
+                returned = branch.with_hooks("node", name, partial(run_in, node.fn, ctx))
+            else:
+                returned = run_in(node.fn, ctx)
             transition = self._graph.transition(name, returned)
         except DeadlinePassed:
             trace.add("error", message="The deadline passed.")

@@ -10,7 +10,7 @@ from wfkit.engine._state import SCALARS
 from wfkit.engine._trace import Event
 from wfkit.engine.runtime._journal import JournalCall
 from wfkit.engine.runtime._record import Checkpoint, Effect, Ending
-from wfkit.engine.store._values import Unstorable, by_type, encode
+from wfkit.engine.store._values import AS_THEY_ARE, Unstorable, by_type, encode
 
 Body = dict[str, Any]
 ADVICE = "which cannot be stored. Use JSON values, dates, dataclasses or pydantic models."
@@ -24,7 +24,12 @@ def dump(body: object) -> str:
 
 
 def trace_body(events: list[Event]) -> list[tuple[Any, ...]]:
-    return [(e.kind, e.node, e.time, encode(e.data, by_type)) for e in events]
+    """The names in an event's data need no encoding, and nor do most of its values."""
+    rows = []
+    for kind, node, time, data in events:
+        encoded = {k: v if type(v) in AS_THEY_ARE else encode(v, by_type) for k, v in data.items()}
+        rows.append((kind, node, time, encoded))
+    return rows
 
 
 def checkpoint_body(at: Checkpoint, last: Checkpoint, path: list[str], trace: list[Event]) -> Body:
