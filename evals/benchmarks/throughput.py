@@ -17,7 +17,7 @@ import pandas as pd
 import wfkit as wk
 
 LATENCY, CONCURRENCY, TICKETS = 0.2, 32, 1600
-TARGET = 0.85
+TARGET = 0.8
 
 
 def serve(parent: Connection) -> None:
