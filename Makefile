@@ -6,7 +6,7 @@ TORCH ?= torch==2.13.0
 # Installs skip compiling, which is left to the first import. Without this it would be every import.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-slow test-local test-browser lint lab notebooks real local-table held-out recording bench throughput loading queue-speed simulation-accuracy llama-server llama-model install-all
+.PHONY: run test test-slow test-local test-browser test-install lint lab notebooks real local-table held-out recording bench throughput loading queue-speed simulation-accuracy llama-server llama-model install-all
 
 # The bundled suite: no key, no network after the install.
 run: $(VENV)/.core
@@ -25,9 +25,14 @@ test-local: $(VENV)/.with-test $(VENV)/.with-local llama-model
 		hf:HuggingFaceTB/SmolLM2-135M-Instruct embed:Xenova/all-MiniLM-L6-v2
 	WFKIT_TEST_LOCAL=required OMP_NUM_THREADS=1 $(BIN)/pytest tests/local
 
-# The sliders, in the report and in JupyterLab. It needs chromium on the PATH.
+# The tests marked `browser`. They need chromium on the PATH.
 test-browser: $(VENV)/.with-browser
-	$(BIN)/pytest tests/display/test_sliders.py
+	$(BIN)/pytest -m browser
+
+# The wheel as users install it: see tests/install/run.sh. Name some checks with CHECKS="core pdf".
+CHECKS ?= core lab dask mcp otel pdf testing embed local newest
+test-install: $(VENV)/.with-uv
+	PATH="$(abspath $(BIN)):$$PATH" TORCH='$(TORCH)' bash tests/install/run.sh $(CHECKS)
 
 lint: $(VENV)/.with-lint
 	$(BIN)/ruff check .
@@ -35,11 +40,9 @@ lint: $(VENV)/.with-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-# Checkpoints stay out of notebooks/, all of which goes into a wheel.
 lab: $(VENV)/.with-lab
 	$(BIN)/jupyter lab $$([ "$$(id -u)" != 0 ] || echo --allow-root) notebooks \
-		--LabApp.default_url=/lab/tree/01-quick-start.ipynb \
-		--FileCheckpoints.checkpoint_dir="$(CURDIR)/$(VENV)/checkpoints"
+		--LabApp.default_url=/lab/tree/01-quick-start.ipynb
 
 # Refresh the outputs that are committed with the notebooks.
 notebooks: $(VENV)/.with-lab
@@ -82,8 +85,8 @@ llama-model: llama-server $(VENV)/.with-gguf
 
 # All that CI needs in one run of pip, after which the checks can run side by side.
 install-all: | $(BIN)/pip
-	$(BIN)/pip install --quiet --no-compile $(TORCH) --editable '.[lint,test,local,gguf]'
-	@cd $(VENV) && touch .core .with-lint .with-test .with-local .with-gguf
+	$(BIN)/pip install --quiet --no-compile $(TORCH) --editable '.[lint,test,browser,uv,local,gguf]'
+	@cd $(VENV) && touch .core .with-lint .with-test .with-browser .with-uv .with-local .with-gguf
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "wfkit needs Python 3.11 or later. Name one with: make PYTHON=python3.12")'

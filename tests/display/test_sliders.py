@@ -12,6 +12,7 @@ import nbformat
 import pytest
 
 playwright = pytest.importorskip("playwright.sync_api", reason="run make test-browser")
+pytestmark = pytest.mark.browser
 expect = playwright.expect
 expect.set_options(timeout=60_000)
 
