@@ -60,7 +60,7 @@ class Files(NamedTuple):
         plan, swept, gate_results, stop = (
             result._plan,
             result._swept,
-            result._verdicts,
+            result._gate_results,
             result._stop,
         )
         first, unwritten = result._results[0].result, {}

@@ -47,7 +47,7 @@ class Output(NamedTuple):
 def show_results(plan: SuitePlan, output: Output, cluster: str | None) -> None:
     output.files.check(plan, output.source)
     result = run_plan(plan, cluster)
-    versus, gate_results = paired(result._swept), result._verdicts
+    versus, gate_results = paired(result._swept), result._gate_results
     lines = [
         *map(_wrapped, result.notes),
         *(_tables(result._swept) if plan.sweeps else _scores(result._results)),

@@ -16,7 +16,7 @@ from wfkit.evaluation.cluster._serialise import packed, sendable_error, unpacked
 from wfkit.evaluation.runner._budget import Meter
 from wfkit.evaluation.runner._worker_pool import Halted, WorkerPool
 from wfkit.models._clock import Clock
-from wfkit.models._protocol import Model, Reply, Request, Wrapper
+from wfkit.models._protocol import BaseWrapper, Model, Reply, Request
 
 _MOST_CALLS = 4096
 """In flight on all workers together. Each has a thread here, which mostly waits."""
@@ -66,7 +66,7 @@ class _RemoteRequest(Clock):
         return result
 
 
-class RemoteModel(Wrapper):
+class RemoteModel(BaseWrapper):
     """Takes a bare model's place in the coordinator, and has the worker that asked call it."""
 
     def __init__(self, core: Model, number: int) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 
 from wfkit._errors import BadSetUp
 from wfkit.evaluation.runner._budget import Metered
-from wfkit.models._protocol import Model, Reply, Request, Wrapper
+from wfkit.models._protocol import BaseWrapper, Model, Reply, Request
 from wfkit.models.cache._cached import Cached
 from wfkit.models.wrappers._daily_cap import DailyCapped
 from wfkit.models.wrappers._fallback import WithFallback
@@ -25,12 +25,12 @@ def is_shared(model: Model) -> bool:
         return True
     if isinstance(model, WithFallback) and is_shared(model._fallback):
         return True
-    return isinstance(model, Wrapper) and is_shared(model.inner)
+    return isinstance(model, BaseWrapper) and is_shared(model.inner)
 
 
 def with_cores(model: Model, swap: Callable[[Model], Model]) -> Model:
     """The same wrappers, sharing their state, around what `swap` gives for each bare model."""
-    if not isinstance(model, Wrapper):
+    if not isinstance(model, BaseWrapper):
         return swap(model)
     twin = copy(model)
     twin.inner = with_cores(model.inner, swap)
@@ -42,12 +42,12 @@ def with_cores(model: Model, swap: Callable[[Model], Model]) -> Model:
 def outline(model: Model) -> dict[str, Any]:
     """What a run may ask of a model besides a reply."""
     core = model
-    while isinstance(core, Wrapper):
+    while isinstance(core, BaseWrapper):
         core = core.inner
     return {name: getattr(model, name) for name in _KNOWN} | {"inner": core}
 
 
-class WorkerModel(Wrapper):
+class WorkerModel(BaseWrapper):
     """On a worker, a model whose wrappers stayed with the coordinator."""
 
     def __init__(self, known: dict[str, Any]) -> None:

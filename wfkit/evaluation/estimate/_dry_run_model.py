@@ -8,8 +8,8 @@ from random import Random
 from typing import NamedTuple
 
 from wfkit.engine.llm._extract import example
-from wfkit.models._protocol import LabelChoice, Model, Reply, Request, Wrapper, verdict
-from wfkit.models._reply_json import digest
+from wfkit.models._digest import digest
+from wfkit.models._protocol import BaseWrapper, LabelChoice, Model, Reply, Request, verdict
 from wfkit.models._tokens import size_range
 
 
@@ -33,7 +33,7 @@ class Charge(NamedTuple):
     """False if only a sweep or a recommendation would make it."""
 
 
-class DryRunModel(Wrapper):
+class DryRunModel(BaseWrapper):
     """Gives the replies that are free, and makes up the others and takes note of them."""
 
     def __init__(

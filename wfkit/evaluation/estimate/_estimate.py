@@ -30,9 +30,9 @@ from wfkit.evaluation.runner._param_region import is_number
 from wfkit.evaluation.runner._ticket_runs import GridLines, RunConfig, TicketRuns, ticket_runs_of
 from wfkit.models._clock import CLOCK
 from wfkit.models._deferred import BATCH_SHARE
+from wfkit.models._digest import digest
 from wfkit.models._prices import one_currency
 from wfkit.models._protocol import Model, Reply
-from wfkit.models._reply_json import digest
 from wfkit.models._tokens import size_range
 from wfkit.tickets._load import Source, as_tickets
 

@@ -17,7 +17,7 @@ from wfkit.evaluation.runner._coverage import Coverage
 from wfkit.evaluation.runner._outcome import Outcome
 from wfkit.evaluation.runner._ticket_runs import GridLines
 from wfkit.evaluation.runner._worker_pool import StopCause
-from wfkit.models._reply_json import digest
+from wfkit.models._digest import digest
 
 _MOST_PINNED_CANDIDATES = 101
 _TUNING_SHARE = 0.3

@@ -12,7 +12,7 @@ from wfkit.evaluation.metrics._rows import frame_rows
 from wfkit.evaluation.report._case_rows import label_rows, misses, score_rows, shown_metrics
 from wfkit.evaluation.runner._case_script import HIDDEN
 from wfkit.evaluation.suite._candidate_result import Measured
-from wfkit.evaluation.suite._gates import GateResult, gate_rows, verdict_line
+from wfkit.evaluation.suite._gates import GateResult, gate_rows, gate_summary
 
 _MOST_ROWS = 20
 _TERMS = {
@@ -45,7 +45,7 @@ def write_cases_report(
         title=title,
         notes=notes,
         gates=gate_rows(gate_results) if gate_results else [],
-        gate_line=verdict_line(gate_results),
+        gate_line=gate_summary(gate_results),
         passed=all(judged.passed for judged in gate_results),
         scores=score_rows(candidates),
         sections=list(map(_section, candidates)),

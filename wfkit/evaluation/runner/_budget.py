@@ -12,7 +12,7 @@ from typing import NamedTuple
 from wfkit._errors import BadSetUp, LimitReached, ModelUnavailable, check_number
 from wfkit.models._clock import Clock
 from wfkit.models._deferred import BATCH_SHARE, Deferred, Receipt, Send
-from wfkit.models._protocol import Model, Reply, Request, Wrapper
+from wfkit.models._protocol import BaseWrapper, Model, Reply, Request
 from wfkit.models._recording import RecordedCall
 from wfkit.models._tokens import size_range
 
@@ -144,7 +144,7 @@ class Meter:
         self.pay(model.name, cost and cost * BATCH_SHARE)
 
 
-class Metered(Wrapper):
+class Metered(BaseWrapper):
     """The outermost wrapper in an evaluation, which refuses paid calls once the budget is spent."""
 
     def __init__(self, inner: Model, role: str, meter: Meter, draw: int = 0) -> None:

@@ -18,7 +18,7 @@ from ruamel.yaml.error import YAMLError
 
 from wfkit._errors import InputError, check_format
 from wfkit.models._recording import is_bundled
-from wfkit.models._registry import TRAINED, kind_of
+from wfkit.models._registry import kind_of
 from wfkit.tickets._datasets import named_dataset
 
 _OneOrMore = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
@@ -95,7 +95,8 @@ class Candidate(_Section):
             raise ValueError("give either a model or a predicted column")
         if self.predicted is not None and self.confidence is None:
             raise ValueError("predicted needs a confidence column too")
-        if self.train is not None and spec_kind(self.model) not in (*TRAINED, OWN_MODEL):
+        takes = kind_of(self.model).takes if self.model else ()
+        if self.train is not None and "train" not in takes:
             raise ValueError("only baseline and embed:NAME take train, or a model of your own")
         return self
 

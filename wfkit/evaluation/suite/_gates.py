@@ -41,7 +41,7 @@ def gate_rows(gate_results: Sequence[GateResult]) -> list[list[str]]:
     return [["result", "model", "gate", "seen"], *rows]
 
 
-def verdict_line(gate_results: Sequence[GateResult]) -> str:
+def gate_summary(gate_results: Sequence[GateResult]) -> str:
     failed = sum(not judged.passed for judged in gate_results)
     gates = counted(len(gate_results), "gate")
     return f"{failed} of {gates} failed." if failed else f"{len(gate_results)} of {gates} passed."

@@ -7,7 +7,8 @@ from typing import Any
 
 from wfkit._errors import InputError, WfkitError, suggestion
 from wfkit.engine._workflow import Workflow
-from wfkit.engine._yaml import load_workflow, module_in
+from wfkit.engine._yaml import load_workflow
+from wfkit.models._imports import module_in
 
 _RECIPES = "wfkit.recipes"
 

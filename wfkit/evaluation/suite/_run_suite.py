@@ -29,7 +29,7 @@ from wfkit.evaluation.suite._candidate_result import (
     shared_notes,
 )
 from wfkit.evaluation.suite._format import read_suite
-from wfkit.evaluation.suite._gates import GateResult, verdict_line
+from wfkit.evaluation.suite._gates import GateResult, gate_summary
 from wfkit.evaluation.suite._plan import PlannedCandidate, SuitePlan, plan_suite
 
 
@@ -39,7 +39,7 @@ class SuiteResult(Shown):
 
     _plan: SuitePlan
     _results: list[Measured]
-    _verdicts: list[GateResult]
+    _gate_results: list[GateResult]
     """A run that stopped early is not judged."""
     _stop: StopCause | None = None
     """What ended the run early. The results are those made until then."""
@@ -47,12 +47,12 @@ class SuiteResult(Shown):
     @property
     def passed(self) -> bool:
         """Whether it ran to its end and met every gate."""
-        return not self._stop and all(verdict.passed for verdict in self._verdicts)
+        return not self._stop and all(gate.passed for gate in self._gate_results)
 
     @property
     def gates(self) -> pd.DataFrame:
         """A row for each model and gate, with what was seen."""
-        return pd.DataFrame(self._verdicts, columns=list(GateResult._fields))
+        return pd.DataFrame(self._gate_results, columns=list(GateResult._fields))
 
     @property
     def evaluations(self) -> dict[str, Evaluation]:
@@ -82,10 +82,14 @@ class SuiteResult(Shown):
 
     def _footnotes(self) -> list[str]:
         failed = [
-            f"{v.candidate} failed {v.gate}: {v.seen}." for v in self._verdicts if not v.passed
+            f"{result.candidate} failed {result.gate}: {result.seen}."
+            for result in self._gate_results
+            if not result.passed
         ]
         return (
-            [verdict_line(self._verdicts), *failed, *self.notes] if self._verdicts else self.notes
+            [gate_summary(self._gate_results), *failed, *self.notes]
+            if self._gate_results
+            else self.notes
         )
 
 
@@ -129,12 +133,12 @@ def run_plan(plan: SuitePlan, cluster: Cluster = None) -> SuiteResult:
             raise stop
         if stop:
             return SuiteResult(plan, results, [], stop)
-    verdicts = [
+    gate_results = [
         GateResult(result.heading, gate.name, *gate.judge(result))
         for candidate, result in zip(plan.candidates, results, strict=True)
         for gate in candidate.gates
     ]
-    return SuiteResult(plan, results, verdicts)
+    return SuiteResult(plan, results, gate_results)
 
 
 def _run_candidate(

@@ -8,7 +8,7 @@ from typing import Any
 from wfkit._errors import InputError, ModelError, check_number, listing, suggestion
 from wfkit.engine.tools._tool import Tool
 from wfkit.models._clock import Clock
-from wfkit.models._protocol import Model, Reply, Request, Wrapper
+from wfkit.models._protocol import BaseWrapper, Model, Reply, Request
 from wfkit.models.mocks._mock_llm import MALFORMED
 from wfkit.simulation.queue._settings import check_share
 
@@ -112,7 +112,7 @@ class FaultyTools:
                 raise ConnectionError(f"Simulated: {tool.name} cannot be reached.")
 
 
-class FaultyProvider(Wrapper):
+class FaultyProvider(BaseWrapper):
     """Takes the server's place at the bottom of the real stack. `inner` is a mock."""
 
     def __init__(
