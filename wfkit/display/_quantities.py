@@ -9,11 +9,16 @@ from wfkit.display._text import money
 _SHARES = ("_rate", "_error", "accuracy", "utilisation")
 
 
+def is_share(name: str) -> bool:
+    """A priority may follow the figure's name, after a comma or a slash."""
+    return name.partition(",")[0].partition("/")[0].endswith(_SHARES)
+
+
 def figure_text(name: str, value: float | None) -> str:
     kind = name.partition(",")[0]
     if value is None or value != value:
         return "unknown" if kind.endswith("_cost") else "-"
-    if kind.endswith(_SHARES):
+    if is_share(name):
         return f"{value:.1%}"
     if abs(value) >= 100 or value == round(value):
         return f"{value:,.0f}"

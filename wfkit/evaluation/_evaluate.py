@@ -128,15 +128,12 @@ class Evaluation(Result):
 
     def run(self, id: str) -> Run:
         """The run of the first ticket with this id, with its whole trace."""
-        places = np.flatnonzero(self._finished_ids == str(id))
+        ids = self._scored.tickets["id"].iloc[self._scored.metric_table().row[self._rows]]
+        places = np.flatnonzero(ids == str(id))
         if not len(places):
             noun = "finished ticket" if self.partial else "ticket"
             raise InputError(f'No {noun} has the id "{id}".')
         return self._restated(self._outcomes[places[0]].run)
-
-    @cached_property
-    def _finished_ids(self) -> pd.Series[str]:
-        return self._scored.tickets["id"].iloc[self._scored.metric_table().row[self._rows]]
 
     def _restated(self, run: Run) -> Run:
         """With this result's thresholds and prices, since the run may have been made at others."""

@@ -89,10 +89,6 @@ class ScoredRuns:
                     if len(scores) == number:
                         scores.append(self.scoring.score(name, ticket, opened))
 
-    @cached_property
-    def _records(self) -> list[dict[Any, Any]]:
-        return records_of(self.tickets)
-
     @property
     def needs_no_labels(self) -> bool:
         """Whether scorers are the measure, and the workflow gives no label."""

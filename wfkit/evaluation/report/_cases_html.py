@@ -11,6 +11,7 @@ from wfkit.display._text import shorten
 from wfkit.evaluation.metrics._rows import frame_rows
 from wfkit.evaluation.report._case_rows import label_rows, misses, score_rows, shown_metrics
 from wfkit.evaluation.runner._case_script import HIDDEN
+from wfkit.evaluation.runner._ticket_runs import records_of
 from wfkit.evaluation.suite._candidate_result import Measured
 from wfkit.evaluation.suite._gates import GateResult, gate_rows, gate_summary
 
@@ -75,7 +76,7 @@ def _section(found: Measured) -> dict[str, Any]:
 
 def _case(found: Measured, place: int, missed: Sequence[str]) -> dict[str, Any]:
     outcome = found.evaluation._outcomes[place]
-    case = found.evaluation._scored._records[outcome.row]
+    [case] = records_of(found.evaluation._scored.tickets.iloc[[outcome.row]])
     return {
         "id": shorten(case["id"], 60),
         "missed": ", ".join(missed),

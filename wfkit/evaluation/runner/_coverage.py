@@ -2,7 +2,6 @@
 
 from array import array
 from contextlib import suppress
-from itertools import chain
 from threading import Lock
 from typing import Any, NamedTuple
 
@@ -16,10 +15,9 @@ from wfkit.evaluation.runner._outage import OutageWatch
 from wfkit.evaluation.runner._ticket_runner import FinishedTicket, TicketJournal
 from wfkit.evaluation.runner._ticket_runs import GridLines
 from wfkit.evaluation.runner._worker_pool import StopCause
-from wfkit.evaluation.storage._outcome_table import OutcomeTable, blocks
+from wfkit.evaluation.storage._outcome_table import OutcomeTable
 
 _Numbers = NDArray[np.intp]
-_BLOCK = 10_000
 
 
 class Coverage(NamedTuple):
@@ -65,13 +63,13 @@ class CoveragePass:
         self._lock, self._ended, self.finished = Lock(), False, 0
         self._known = np.zeros(len(last), bool)
         """The tickets whose runs so far are enough."""
-        for row in chain.from_iterable(blocks(order[last[order] >= 0], _BLOCK)):
+        for row in map(int, order[last[order] >= 0]):
             regions = table.regions(last.item(row))
             if spans := lines.spans(list(regions.values())):
                 self._known[row] = True
                 self._note(row, list(regions), spans)
         self.due = order[~self._known[order]]
-        self.outage = OutageWatch(chain.from_iterable(blocks(self.due, _BLOCK)), len(order), meter)
+        self.outage = OutageWatch(map(int, self.due), len(order), meter)
 
     def _note(self, row: int, numbers: list[int], spans: Any) -> None:
         self._spans.fromlist([x for own, a, b in spans for x in (row, numbers[own], a, b)])
@@ -84,7 +82,7 @@ class CoveragePass:
                 return
             self._journals[row], last = finished.journal + shift, self._last.item(row)
             if finished.spans:
-                numbers = list(table.regions(last)) if last >= 0 else []
+                numbers = list(table.regions(last))
                 for outcome in finished.outcomes:
                     numbers.append(last := table.add(outcome, last, shift))
                 self._last[row], self.outage.unread[row] = last, finished.statuses

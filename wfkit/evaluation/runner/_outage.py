@@ -61,7 +61,7 @@ class OutageWatch:
 
     def _read(self, row: int, statuses: Sequence[CallStatus]) -> None:
         failures = dict(self._failures(statuses))
-        for role, how, _ in statuses if self._streaks else ():
+        for role, how, _ in statuses:
             if role in self._streaks and role not in failures and how in (_HIT, _ANSWERED):
                 self._streaks[role].since_a_hit = 0
                 if how == _ANSWERED:

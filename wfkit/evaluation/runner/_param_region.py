@@ -24,18 +24,14 @@ class ParamRegion(NamedTuple):
 
     def highest(self, name: str) -> float:
         """The highest single number for this parameter that the region holds."""
-        least = inf
-        for gated, _, _, high in self.gates:
-            if high < least and gated == name:
-                least = high
-        return least
+        return min((high for gated, _, _, high in self.gates if gated == name), default=inf)
 
     def holds(self, point: Mapping[str, Any]) -> bool:
         for name, label, low, high in self.gates:
             value = threshold_for(point[name], label)
             if value is None or not low < value <= high:
                 return False
-        return not self.pins or all(same(point[name], value) for name, value in self.pins.items())
+        return all(same(point[name], value) for name, value in self.pins.items())
 
 
 def region_of(gates: Iterable[Mapping[str, Any]], pins: Mapping[str, Any]) -> ParamRegion:

@@ -20,7 +20,6 @@ _OWN = ("source", "place", "row", "confidence", "llm_cost", "region", "scores", 
 _kind_of = attrgetter(*(name for name in Outcome._fields if name not in _OWN))
 _MOST_GATINGS_SHARED = 50_000
 _SIMPLE = (str, int, float, bool)
-_BLOCK = 10_000
 _Gating = tuple[ParamRegion, tuple[tuple[str, float], ...]]
 
 
@@ -29,6 +28,9 @@ class _OutcomeSequence(Sequence[Outcome]):
 
     def _outcome(self, index: int) -> Outcome:
         raise NotImplementedError
+
+    def __iter__(self) -> Iterator[Outcome]:
+        return map(self._outcome, range(len(self)))
 
     @overload
     def __getitem__(self, index: int | np.integer[Any]) -> Outcome: ...
@@ -53,9 +55,6 @@ class OutcomeTable(_OutcomeSequence):
 
     def __len__(self) -> int:
         return len(self._entries) // _ENTRY.size
-
-    def __iter__(self) -> Iterator[Outcome]:
-        return map(self._outcome, range(len(self)))
 
     def add(self, outcome: Outcome, earlier: int, shift: int = 0) -> int:
         """`earlier` is the number of its ticket's last outcome, or -1. `shift` moves its place."""
@@ -112,10 +111,6 @@ class Selection(_OutcomeSequence):
 
     def __len__(self) -> int:
         return len(self._numbers)
-
-    def __iter__(self) -> Iterator[Outcome]:
-        for block in blocks(self._numbers, _BLOCK):
-            yield from map(self._table._outcome, block)
 
     def regions(self) -> Iterator[ParamRegion]:
         """Their regions in order, with few repeats."""

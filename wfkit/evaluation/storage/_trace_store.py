@@ -78,20 +78,16 @@ class TraceStore:
 
     def __init__(self) -> None:
         self._pages, self._lock = [_Page()], Lock()
-        self._packed_last = BytesIO()
-        self._packer = _TracePickler(self._packed_last, 5)
         self._file: IO[bytes] | None = None
         self._in_memory = self._errors = 0
         self._last_read: tuple[_Page | None, bytes] = None, b""
 
     def put(self, value: object) -> int:
+        packed = BytesIO()
+        packer = _TracePickler(packed, 5)
+        objects = packer.objects = []
+        packer.dump(value)
         with self._lock:
-            packer, packed = self._packer, self._packed_last
-            objects = packer.objects = []
-            packer.clear_memo()
-            packed.seek(0)
-            packer.dump(value)
-            packed.truncate()
             page = self._pages[-1]
             if not isinstance(page.content, bytearray) or len(page.content) >= _PAGE_BYTES:
                 page = self._turn_page()

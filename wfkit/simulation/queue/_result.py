@@ -12,7 +12,7 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from wfkit._errors import counted
-from wfkit.display._quantities import duration, figure_text, interval_text
+from wfkit.display._quantities import duration, figure_text, interval_text, is_share
 from wfkit.evaluation._evaluate import Evaluation
 from wfkit.evaluation._view import ResultView
 from wfkit.evaluation.metrics._intervals import Interval
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _BY_PRIORITY = ("reviews", "mean_wait_minutes", "p95_wait_minutes", "missed_rate")
-_SHARES = ("missed_rate", "utilisation", "error_rate")
 
 
 class Simulation(Simulated):
@@ -56,7 +55,7 @@ class Simulation(Simulated):
             self._backlogs.append(queue.backlog(run, queue.moments))
             self._demands.append(queue.demand(run))
         self._pooled = {
-            name: _pooled([figures[name] for figures in self._figures], name.startswith(_SHARES))
+            name: _pooled([figures[name] for figures in self._figures], is_share(name))
             for name in self._figures[0]
         }
         overall = {name: pooled for name, pooled in self._pooled.items() if "/" not in name}
