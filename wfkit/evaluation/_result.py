@@ -123,9 +123,7 @@ class Result(Shown):
         """
         scored, current = self._scored, self._current()
         hits = rival_hits(scored, current, [rivals] if isinstance(rivals, str | Model) else rivals)
-        return Diagnosis(
-            list(faults(scored, self._outcomes, current, max_error, hits)), self._title
-        )
+        return Diagnosis(faults(scored, self._outcomes, current, max_error, hits), self._title)
 
     def _delivered(self) -> Self:
         raise_or_warn(self._completion.stop, self)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from html import escape
 from textwrap import fill
 from typing import NamedTuple
@@ -85,13 +85,14 @@ def faults(
     current: Sequence[Outcome],
     max_error: float,
     rivals: Mapping[str, Hits],
-) -> Iterator[DiagnosedFault]:
+) -> list[DiagnosedFault]:
     """`seen` are all the runs, at any setting. `current` has one for each ticket."""
     found = {kind: check(scored, seen) for kind, check in CHECKS.items()}
     found["needless_review"] = _needless_review(scored, current, max_error)
     found["weak_model"] = _weak_model(scored, current, rivals)
-    for kind, findings in found.items():
-        yield from (DiagnosedFault(kind, *finding) for finding in findings)
+    return [
+        DiagnosedFault(kind, evidence, step) for kind in found for evidence, step in found[kind]
+    ]
 
 
 def _needless_review(scored: ScoredRuns, outcomes: Sequence[Outcome], max_error: float) -> Found:

@@ -147,7 +147,7 @@ def _diagnosis(candidate: CandidateResult, candidates: Sequence[CandidateResult]
             rivals[other.name] = other.evaluation.tickets["correct"].to_numpy()
     target = candidate.advice.max_error if candidate.advice.max_human is None else None
     found = faults(scored, candidate.sweep._outcomes, current, target or 0.05, rivals)
-    return Diagnosis(list(found), candidate.heading)
+    return Diagnosis(found, candidate.heading)
 
 
 def _slices(evaluation: Evaluation) -> list[tuple[str, pd.DataFrame]]:
