@@ -79,24 +79,14 @@ def _listed(calls: Any) -> list[Any]:
 def _calling(message: Json, reason: str, calls: list[Json], prefix: str) -> Decision:
     if not all(isinstance(call.get("function"), dict) for call in calls):
         raise BadReply("a call names no function")
-    requested_calls: list[RequestedCall] = []
+    requested: list[RequestedCall] = []
     kept = []
     for number, call in enumerate(calls):
         id_ = call.get("id")
-        if not (id_ and isinstance(id_, str)) or any(
-            id_ == requested.id for requested in requested_calls
-        ):
+        if not (id_ and isinstance(id_, str)) or any(id_ == other.id for other in requested):
             id_ = f"{prefix}_{number}"
-        arguments = arguments_of(call)
-        requested = RequestedCall(
-            id_, str(call["function"].get("name")), {} if arguments is None else arguments
-        )
-        requested_calls.append(requested)
+        tool, arguments = str(call["function"].get("name")), arguments_of(call)
+        requested.append(RequestedCall(id_, tool, {} if arguments is None else arguments))
         # Some servers refuse a conversation that holds arguments which they cannot parse.
-        kept.append(
-            call
-            | tool_call(
-                requested.id, requested.tool, arguments if isinstance(arguments, dict) else {}
-            )
-        )
-    return Decision(message | {"tool_calls": kept}, reason, requested_calls)
+        kept.append(call | tool_call(id_, tool, arguments if isinstance(arguments, dict) else {}))
+    return Decision(message | {"tool_calls": kept}, reason, requested)

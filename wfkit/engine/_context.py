@@ -91,9 +91,8 @@ class Context:
             )
         score = None if score is None or isnan(score) else float(score)
         passed = score is not None and score >= threshold
-        self._trace.add(
-            "gate", name=name, label=label, score=score, threshold=threshold, passed=passed
-        )
+        gate = {"name": name, "label": label, "score": score, "threshold": threshold}
+        self._trace.add("gate", gate | {"passed": passed})
         return passed
 
     def llm(
@@ -232,7 +231,7 @@ class Context:
 
     def note(self, name: str, /, **data: Any) -> None:
         """Add an event of your own to the trace. A note named "loop" counts in the loop rate."""
-        self._trace.add("note", name=name, data=snapshot(data))
+        self._trace.add("note", {"name": name, "data": snapshot(data)})
 
     def _resolve(self, wanted: str) -> str:
         models = self._env.models
@@ -268,24 +267,28 @@ class Context:
         if branch.hooks:
             send = partial(branch.with_hooks, "llm", model.name, send, messages=messages, role=role)
         labels = [*choice.labels] if choice else None
-        trace = partial(
-            self._trace.add, "llm", model=model.name, role=role, messages=messages, labels=labels
-        )
+        call: dict[str, Any] = {
+            "model": model.name,
+            "role": role,
+            "messages": messages,
+            "labels": labels,
+        }
         try:
             reply = branch.recall(asked, send)
         except Exception as error:
-            trace(error=str(error), cost=0.0)
+            self._trace.add("llm", {**call, "error": str(error), "cost": 0.0})
             raise
-        trace(
-            reply=reply.text,
-            finish_reason=reply.finish_reason,
-            input_tokens=reply.input_tokens,
-            output_tokens=reply.output_tokens,
-            cached_tokens=reply.cached_tokens,
-            cost=reply.cost,
-            seconds=reply.seconds,
-            cached=reply.cached,
-            fallback=reply.fallback,
-            note=reply._note or str(reply._failure or ""),
-        )
+        call |= {
+            "reply": reply.text,
+            "finish_reason": reply.finish_reason,
+            "input_tokens": reply.input_tokens,
+            "output_tokens": reply.output_tokens,
+            "cached_tokens": reply.cached_tokens,
+            "cost": reply.cost,
+            "seconds": reply.seconds,
+            "cached": reply.cached,
+            "fallback": reply.fallback,
+            "note": reply._note or str(reply._failure or ""),
+        }
+        self._trace.add("llm", call)
         return reply

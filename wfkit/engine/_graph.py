@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
-from typing import Any, Final, NamedTuple
+from typing import Any, Final
 
 from wfkit._errors import listing, suggestion
 from wfkit.engine.runtime._signals import UndeclaredExit
@@ -36,13 +36,6 @@ class Node:
         )
 
 
-class Transition(NamedTuple):
-    """Where a node leads by one of its exits."""
-
-    source: str
-    targets: tuple[str, ...]
-
-
 class Graph:
     """Which nodes run first, and which after which."""
 
@@ -60,21 +53,20 @@ class Graph:
             return tuple(dict.fromkeys([*(x for x in exits if x != END), *followers]))
         return exits
 
-    def transition(self, name: str, returned: object) -> Transition:
+    def targets_after(self, name: str, returned: object) -> tuple[str, ...]:
         """Where a node leads after it has returned this. With one exit, it may return None."""
         try:
-            return self._transitions[name, returned]
+            return self._targets[name][returned]
         except (KeyError, TypeError):
             raise self.nodes[name].undeclared(returned) from None
 
     @cached_property
-    def _transitions(self) -> dict[tuple[str, object], Transition]:
-        table: dict[tuple[str, object], Transition] = {}
+    def _targets(self) -> dict[str, dict[object, tuple[str, ...]]]:
+        table: dict[str, dict[object, tuple[str, ...]]] = {}
         for name, node in self.nodes.items():
-            for exit_ in node.exits:
-                table[name, exit_] = Transition(name, self.targets(name, exit_))
+            table[name] = {exit_: self.targets(name, exit_) for exit_ in node.exits}
             if len(node.exits) == 1:
-                table[name, None] = table[name, node.exits[0]]
+                table[name][None] = table[name][node.exits[0]]
         return table
 
     def links(self) -> dict[str, tuple[str, ...]]:
@@ -85,11 +77,11 @@ class Graph:
         }
 
     def next_step(
-        self, taken: Iterable[Transition], arrived: Arrived
+        self, taken: Mapping[str, tuple[str, ...]], arrived: Arrived
     ) -> tuple[tuple[str, ...], Arrived]:
-        """The nodes that are ready once these transitions have been taken."""
+        """The nodes that are ready once each node of `taken` has led to its targets."""
         ready: list[str] = []
-        for source, targets in taken:
+        for source, targets in taken.items():
             for target in targets:
                 if target == END:
                     continue

@@ -71,7 +71,7 @@ class State(MutableMapping[str, Any]):
         kept = value
         if type(value) not in SCALARS:
             kept, self._copied = snapshot(value), True
-        self._trace.add("write", key=key, old=self._recorded.get(key), new=kept)
+        self._trace.add("write", {"key": key, "old": self._recorded.get(key), "new": kept})
         self._recorded[key], self._values[key] = kept, value
 
     def update(self, other: Any = (), /, **values: Any) -> None:
@@ -145,7 +145,7 @@ class Params(Mapping[str, Any]):
             hint = suggestion(name, self._values)
             raise KeyError(f'The workflow has no parameter "{name}". {hint}')
         value = self._values[name]
-        self._trace.add("param", name=name, value=value)
+        self._trace.add("param", {"name": name, "value": value})
         return snapshot(value)
 
     def __iter__(self) -> Iterator[str]:

@@ -29,7 +29,7 @@ class Trace:
         twin.node, twin.start = self.node, self.start
         return twin
 
-    def add(self, kind: str, **data: Any) -> None:
+    def add(self, kind: str, data: dict[str, Any]) -> None:
         self.events.append(Event(kind, self.node, perf_counter() - self.start, data))
 
 

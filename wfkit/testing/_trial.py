@@ -41,12 +41,8 @@ class Trial:
         answers: Sequence[Any],
     ) -> None:
         self.flow, self.ticket, self.params = flow, ticket, params
-        self._models, self._threshold, self._picks, self._answers = (
-            models,
-            threshold,
-            picks,
-            answers,
-        )
+        self._models, self._threshold = models, threshold
+        self._picks, self._answers = picks, answers
         self._journal, self._asked = Journal(), 0
         self.run = self.rerun()
 

@@ -34,7 +34,9 @@ def ask_human(branch: BranchState, text: str, options: tuple[str, ...] | None) -
     try:
         answer = _ask(branch, Question(text, options, "", {}), about, None)
     finally:
-        branch.trace.add("human", question=text, options=options, answer=snapshot(answer))
+        branch.trace.add(
+            "human", {"question": text, "options": options, "answer": snapshot(answer)}
+        )
     return answer
 
 
@@ -82,20 +84,14 @@ def decide(
     branch: BranchState, question: Question, about: object, check: _Check = None
 ) -> Decision:
     """Ask about a tool call, and trace the decision."""
-    decision: tuple[str | None, Any] = None, None
+    verdict = detail = None
     try:
-        decision = made = _ask(branch, question, about, check)
+        verdict, detail = _ask(branch, question, about, check)
     finally:
-        branch.trace.add(
-            "decision",
-            about=question.kind,
-            question=question.text,
-            tool=question.tool,
-            arguments=question.arguments,
-            decision=decision[0],
-            detail=decision[1],
-        )
-    return made[0], made[1]
+        asked = {"about": question.kind, "question": question.text}
+        call = {"tool": question.tool, "arguments": question.arguments}
+        branch.trace.add("decision", {**asked, **call, "decision": verdict, "detail": detail})
+    return verdict, detail
 
 
 def understand(question: Question, answer: Any) -> Any:

@@ -79,7 +79,7 @@ def voted(ask: Callable[[], Guess], votes: int, trace: Trace) -> Guess:
     if not tally:
         return guesses[0]
     label, count = tally.most_common(1)[0]
-    trace.add("vote", label=label, confidence=count / votes, votes=dict(tally))
+    trace.add("vote", {"label": label, "confidence": count / votes, "votes": dict(tally)})
     return replace(next(g for g in guesses if g.label == label), confidence=count / votes)
 
 
@@ -103,13 +103,13 @@ def opinion(ask: _Ask, role: str | None, text: str, prompt: LabelPrompt, trace: 
         reply = ask(role, messages, schema, choice)
         if reply.finish_reason == "refusal":
             reason = reply.text or "The model refused."
-            trace.add("parse", label=None, confidence=None, reason=reason)
+            trace.add("parse", {"label": None, "confidence": None, "reason": reason})
             return Guess(None, None, reason, reply.fallback)
         try:
             return _read(reply, prompt.labels, trace)
         except BadReply as bad:
             problem = str(bad)
-        trace.add("parse", problem=problem)
+        trace.add("parse", {"problem": problem})
         user = (
             f"Reply {attempt} could not be used, because {problem}. Answer again with only the "
             f"JSON object, for this message:\n\n{text}"
@@ -125,5 +125,5 @@ def _read(reply: Reply, labels: Mapping[str, str], trace: Trace) -> Guess:
     if reply.logprobs is not None:
         stated, confidence = confidence, logprob_confidence(reply.logprobs, label, labels)
         data |= {"confidence": confidence, "rescaled": False, "stated": stated}
-    trace.add("parse", **data)
+    trace.add("parse", data)
     return Guess(label, confidence, reason, reply.fallback)

@@ -95,8 +95,8 @@ def _fields(text: str, schema: Mapping[str, Any]) -> dict[str, Any]:
     found = list(json_objects(text if text.startswith("{") else without_thoughts(text), fold=False))
     if not found or any(other != found[0] for other in found):
         raise BadReply("it does not hold exactly one JSON object")
-    names = {name.lower(): name for name in schema.get("properties", ())}
     exact = schema.get("properties", ())
+    names = {name.lower(): name for name in exact}
     return {k if k in exact else names.get(k.lower(), k): v for k, v in found[0].items()}
 
 

@@ -107,8 +107,6 @@ def listed_label(value: object, labels: Collection[str]) -> str | None:
 
 def stated_confidence(value: object) -> tuple[float | None, bool]:
     """A confidence from 0 to 1, or None if unclear; and whether it was given as a percentage."""
-    if type(value) is float and 0 <= value <= 1:
-        return value, False
     text = str(value).strip()
     try:
         number = float(text.removesuffix("%"))

@@ -92,7 +92,7 @@ def repair(
                 stopped = "alike"
             elif elapsed() - start >= checks.seconds:
                 stopped = "time"
-        trace.add("check", attempt=tries, problem=problem, stopped=stopped)
+        trace.add("check", {"attempt": tries, "problem": problem, "stopped": stopped})
         if stopped or not problem:
             return Checked(None if problem else draft, draft, problem, tries, stopped)
         last = Attempt(draft, problem, tries)

@@ -153,11 +153,8 @@ class BranchState:
     def _new_branch(self, index: int, width: int) -> BranchState:
         branch = copy(self)
         branch.state = self.state._branch()
-        branch.trace, branch._parent, branch._forked = (
-            branch.state._trace,
-            (self, index, width),
-            (0, 0),
-        )
+        branch.trace = branch.state._trace
+        branch._parent, branch._forked = (self, index, width), (0, 0)
         branch.used, branch.effects, branch.abandoned, branch._branches = {}, (), (), ()
         branch._position = *self.position(), self._forked[1], index
         return branch
@@ -169,10 +166,8 @@ class BranchState:
             self.trace.events += branch.trace.events
             self.effects += branch.effects
             self.abandoned += branch.abandoned
-            self.spent, self.excused = (
-                max(self.spent, branch.spent),
-                max(self.excused, branch.excused),
-            )
+            self.spent = max(self.spent, branch.spent)
+            self.excused = max(self.excused, branch.excused)
             for key, turns in branch.used.items():
                 reached = before.get(key, 0) + index + len(branches) * (turns - 1) + 1
                 used[key] = max(used.get(key, 0), reached)

@@ -1,6 +1,5 @@
 """What models, tools and people answered, so that running a node again asks nothing twice."""
 
-from functools import lru_cache
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
@@ -21,13 +20,6 @@ def key_of(*request: object) -> str:
     return blake2b(repr(request).encode(), digest_size=12).hexdigest()
 
 
-@lru_cache(maxsize=64)
-def _begun(role: str, system: str) -> blake2b:
-    """All tickets share this part, which with many labels is the longer one."""
-    text = "\0".join(("classify", role, system, ""))  # Formatting would give an enum's name.
-    return blake2b(text.encode(errors="surrogatepass"), digest_size=12)
-
-
 class Journal:
     """Results and errors by slot, and not by position, so that different paths can share them."""
 
@@ -38,9 +30,8 @@ class Journal:
         """Given by people, by question id, and waiting to be picked up."""
 
     def key_of_prompt(self, role: str, system: str, user: str) -> Any:
-        digest = _begun(role, system).copy()
-        digest.update(user.encode("utf-8", "surrogatepass"))
-        return digest.hexdigest()
+        text = "\0".join(("classify", role, system, user))  # Formatting would give an enum's name.
+        return blake2b(text.encode(errors="surrogatepass"), digest_size=12).hexdigest()
 
     def withdraw(self, question: str) -> None:
         """Forget an answer that cannot be used."""

@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -228,7 +229,7 @@ def step_in(record: RunRecord, edit: Mapping[str, Any] | None, again: bool) -> N
         for effect in undo:
             if not effect.undoable:
                 raise InputError(f"{effect.name} has no undo, so running again would repeat it.")
-        new = earlier[-1]._replace(steps=at.steps, elapsed=at.elapsed, used=at.used, undo=undo)
+        new = replace(earlier[-1], steps=at.steps, elapsed=at.elapsed, used=at.used, undo=undo)
     record.reopen()
     record.add_checkpoint(_edited(record, new, at.state, edit))
 
@@ -240,7 +241,7 @@ def _edited(
     state = State(shown, Trace(record.events))
     state._trace.node = _BY_HAND
     state._become({**point.state, **(edit or {})})
-    return point._replace(state=state._recorded, events=len(record.events), imposed=True)
+    return replace(point, state=state._recorded, events=len(record.events), imposed=True)
 
 
 def fork_point(flow: Runnable, record: RunRecord, step: int | str) -> Checkpoint:
@@ -267,7 +268,7 @@ def begin_fork(
     """A fork never undoes its parent's effects."""
     record.path += parent.path[: point.steps]
     record.events += parent.events[: point.events]
-    record.add_checkpoint(_edited(record, point._replace(effects=(), undo=()), point.state, edit))
+    record.add_checkpoint(_edited(record, replace(point, effects=(), undo=()), point.state, edit))
 
 
 def replay(flow: Runnable, record: RunRecord) -> Run:
@@ -279,7 +280,7 @@ def replay(flow: Runnable, record: RunRecord) -> Run:
         if recorded.imposed:
             rerun.path += record.path[before.steps : recorded.steps]
             rerun.events += record.events[before.events : recorded.events]
-            rerun.add_checkpoint(recorded._replace(events=len(rerun.events)))
+            rerun.add_checkpoint(replace(recorded, events=len(rerun.events)))
             continue
         RunLoop(flow, rerun, env).run(None)
         now = rerun.at

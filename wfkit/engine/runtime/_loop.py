@@ -8,7 +8,7 @@ from typing import Any
 
 from wfkit._errors import BadSetUp
 from wfkit.engine._context import Context, run_in
-from wfkit.engine._graph import Arrived, Node, Transition
+from wfkit.engine._graph import Arrived, Node
 from wfkit.engine._run import Run, run_of
 from wfkit.engine._state import snapshot
 from wfkit.engine._trace import node_states
@@ -87,7 +87,9 @@ class RunLoop:
         """Until the end, a wait, or a pause after this many steps."""
         token = CALLER.set(Caller(self._branch.trace, live=self._branch.env.effects))
         try:
-            return self._branch.with_hooks("run", self._flow.name, partial(self._loop, steps))
+            if self._branch.hooks:
+                return self._branch.with_hooks("run", self._flow.name, partial(self._loop, steps))
+            return self._loop(steps)
         finally:
             CALLER.reset(token)
 
@@ -124,12 +126,14 @@ class RunLoop:
                 branch.keep_deadline()
             record.path += todo
             if len(todo) == 1:
-                taken = [self._run_node(todo[0], branch)]
+                taken = {todo[0]: self._run_node(todo[0], branch)}
             else:
                 jobs = {f'Node "{name}"': partial(self._run_node, name) for name in todo}
-                taken = branch.in_parallel(jobs)
-            record.expect_no_more("the end of the node")
-            self._checkpoint(*self._graph.next_step(taken, arrived))
+                taken = dict(zip(todo, branch.in_parallel(jobs), strict=True))
+            if record.owed:
+                record.expect_no_more("the end of the node")
+            ready, arrived = self._graph.next_step(taken, arrived)
+            self._checkpoint(ready, arrived)
         except Unstorable as error:
             self._blame(todo[0], error)
         except DeadlinePassed:
@@ -140,25 +144,25 @@ class RunLoop:
             cause = error.__cause__ if isinstance(error, _NodeFailed) else error
             self._fail("failed", str(error), cause, traced=cause is not error)
 
-    def _run_node(self, name: str, branch: BranchState) -> Transition:
+    def _run_node(self, name: str, branch: BranchState) -> tuple[str, ...]:
         node, trace = self._graph.nodes[name], branch.trace
         trace.node, branch.state._writable = name, node.writes
         ctx = self._ctx if branch is self._branch else Context(branch)
-        trace.add("enter")
+        trace.add("enter", {})
         try:
             if branch.hooks:
                 returned = branch.with_hooks("node", name, partial(run_in, node.fn, ctx))
             else:
                 returned = run_in(node.fn, ctx)
-            transition = self._graph.transition(name, returned)
+            targets = self._graph.targets_after(name, returned)
         except DeadlinePassed:
-            trace.add("error", message="The deadline passed.")
+            trace.add("error", {"message": "The deadline passed."})
             raise
         except Exception as error:
-            transition = self._recover(node, branch, error)
-        for target in transition.targets:
-            trace.add("exit", to=target)
-        return transition
+            targets = self._recover(node, branch, error)
+        for target in targets:
+            trace.add("exit", {"to": target})
+        return targets
 
     def _blame(self, node: str, error: Unstorable) -> None:
         """Fail the run in the name of the last node that wrote the key."""
@@ -166,17 +170,17 @@ class RunLoop:
         writers = [e.node for e in trace.events if e.kind == "write" and e.data["key"] == error.key]
         trace.node = writers[-1] if writers else node
         message = f'Node "{trace.node}" failed. {error}'
-        trace.add("error", message=message)
+        trace.add("error", {"message": message})
         self._fail("failed", message, error, traced=True, imposed=True)
 
-    def _recover(self, node: Node, branch: BranchState, error: Exception) -> Transition:
+    def _recover(self, node: Node, branch: BranchState, error: Exception) -> tuple[str, ...]:
         """Where to go after a node's error, with its writes and its later effects given up."""
         message = f'Node "{node.name}" failed. {explained(error)}'
         # A fallback is for outside faults, and must not hide those of the workflow.
         handled = (node.optional or node.on_error) and not isinstance(
             error, BadSetUp | UndeclaredExit
         )
-        branch.trace.add("skip" if handled and node.optional else "error", message=message)
+        branch.trace.add("skip" if handled and node.optional else "error", {"message": message})
         if not handled:
             raise _NodeFailed(message) from error
         at = self._record.at
@@ -184,9 +188,7 @@ class RunLoop:
         earlier = len(at.effects) if branch is self._branch else 0
         branch.abandoned += branch.effects[earlier:]
         branch.effects = branch.effects[:earlier]
-        if node.on_error:
-            return Transition(node.name, (node.on_error,))
-        return Transition(node.name, self._graph.targets(node.name, *node.exits))
+        return (node.on_error,) if node.on_error else self._graph.targets(node.name, *node.exits)
 
     def _fail(
         self,
@@ -201,7 +203,7 @@ class RunLoop:
         branch, self._cause = self._branch, cause
         if not traced:
             branch.trace.node = ""
-            branch.trace.add("error", message=message)
+            branch.trace.add("error", {"message": message})
         branch.effects, branch.abandoned = (), branch.effects + branch.abandoned
         self._checkpoint((), (), Ending(status, message), imposed)
 

@@ -1,7 +1,7 @@
 """All that is needed to go on with a run: checkpoints between nodes, and the calls inside them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from threading import Lock
 from typing import Any, Literal, NamedTuple
 
@@ -38,7 +38,8 @@ class Ending(NamedTuple):
     error: str
 
 
-class Checkpoint(NamedTuple):
+@dataclass(slots=True)
+class Checkpoint:
     """A run between two steps. Nothing in it is ever changed."""
 
     todo: tuple[str, ...]
@@ -48,7 +49,7 @@ class Checkpoint(NamedTuple):
     events: int = 0
     """With `steps`, how much of the record's events and path came before."""
     elapsed: float = 0.0
-    used: Mapping[str, int] = {}
+    used: Mapping[str, int] = field(default_factory=dict)
     """How often each request has been made."""
     arrived: tuple[tuple[str, str], ...] = ()
     """Each node that waits for others, with one of them that has finished."""

@@ -7,18 +7,16 @@ import weakref
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import lru_cache
 from hashlib import blake2b
 from pathlib import Path
 from threading import RLock
-from typing import Any, NamedTuple, TypeVar, TypeVarTuple
+from typing import Any, NamedTuple, TypeVar
 
 from wfkit._errors import InputError, check_format
 from wfkit.engine.runtime._signals import RunBusy
 from wfkit.engine.store._locks import RunLocks
 
 _T = TypeVar("_T")
-_Ts = TypeVarTuple("_Ts")
 FORMAT = 2
 _APPLICATION = int.from_bytes(b"wfkr")
 _SET_UP = 0
@@ -66,12 +64,7 @@ _LOGS = {
 
 
 def timestamp() -> str:
-    return _spelled(int(time.time()))
-
-
-@lru_cache(maxsize=1)
-def _spelled(second: int) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%S+00:00", time.gmtime(second))
+    return time.strftime("%Y-%m-%dT%H:%M:%S+00:00", time.gmtime())
 
 
 class RunDatabase:
@@ -122,8 +115,8 @@ class RunDatabase:
         finally:
             self._claims.free(_SET_UP)
 
-    def use(self, work: Callable[[sqlite3.Connection, *_Ts], _T], *arguments: *_Ts) -> _T:
-        """Call `work` with the connection and the arguments."""
+    def use(self, work: Callable[[sqlite3.Connection], _T]) -> _T:
+        """Call `work` with the connection."""
         try:
             with self._lock:
                 if not self._connections:
@@ -132,7 +125,7 @@ class RunDatabase:
                     )
                     self._connections.append(database)
                     database.execute("PRAGMA synchronous = NORMAL")
-                return work(self._connections[0], *arguments)
+                return work(self._connections[0])
         except (sqlite3.Error, OSError) as error:
             raise InputError(f"The store {self.path} cannot be used: {error}.") from error
 

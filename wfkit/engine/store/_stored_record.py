@@ -123,7 +123,7 @@ class StoredRecord(RunRecord):
             with self._lock:
                 if status == self._status == "running" and not (sync or self._unwritten):
                     row = kind, text, self._position, self._number
-                    if file.use(_added, file.log.add_unless_pausing, row):
+                    if file.use(lambda db: db.execute(file.log.add_unless_pausing, row).rowcount):
                         self._position += 1
                         return
                 self._unwritten.append((kind, text))
@@ -198,10 +198,6 @@ class StoredRecord(RunRecord):
         last = self._last()
         self.path[last.steps :] = body["path"]
         self.events[last.events :] = [Event(*fields) for fields in body["trace"]]
-
-
-def _added(database: Connection, statement: str, row: tuple[Any, ...]) -> int:
-    return database.execute(statement, row).rowcount
 
 
 @contextmanager

@@ -30,7 +30,9 @@ def call_tool(branch: BranchState, tool: Tool, given: Mapping[str, Any]) -> Any:
     acts = _really_runs(branch, tool)
 
     def trace(**outcome: Any) -> None:
-        branch.trace.add("tool", tool=tool.name, arguments=arguments, stand_in=not acts, **outcome)
+        branch.trace.add(
+            "tool", {"tool": tool.name, "arguments": arguments, "stand_in": not acts, **outcome}
+        )
 
     try:
         arguments = tool._arguments.checked(arguments)
@@ -217,9 +219,9 @@ def _undo(
 ) -> str | None:
     """Why a person is needed, if one is."""
     branch.trace.node = effect.node
-    trace = partial(branch.trace.add, "undo", tool=effect.name, call=effect.call.label)
+    about = {"tool": effect.name, "call": effect.call.label}
     if not effect.undoable:
-        trace(error="It has no undo.")
+        branch.trace.add("undo", {**about, "error": "It has no undo."})
         return None
     first = JournalCall(
         (key_of("undo", effect.call.slot), 0), branch.position(), f"The undo of {effect.name}"
@@ -241,5 +243,5 @@ def _undo(
         _perform(branch, tool, call, work, acts, with_hooks, undoing=True)
     except Exception as error:
         failure = explained(error).rstrip(".") + "."
-    trace(error=failure)
+    branch.trace.add("undo", {**about, "error": failure})
     return failure

@@ -114,7 +114,7 @@ class Tool:
         if caller and (
             (self.effects and not caller.may_act) or (self.risky and not caller.may_risk)
         ):
-            caller.trace.add("bypass", tool=self.name)
+            caller.trace.add("bypass", {"tool": self.name})
             raise InputError(
                 f"{self.name} was called directly, which would skip its approval, journal and "
                 f"stand-in. In a node, write ctx.call({self.name}, ...)."
