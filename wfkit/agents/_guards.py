@@ -50,8 +50,8 @@ def _pattern(phrase: _Pattern) -> re.Pattern[str]:
     if not (isinstance(phrase, str) and (words := _visible(phrase).split())):
         raise InputError(f"blocked takes phrases or compiled patterns, not {phrase!r:.60}.")
     # Chinese has no spaces, so only Latin letters and digits can continue a word.
-    before = "(?<![a-z0-9])" * words[0][0].isascii()
-    after = "(?![a-z0-9])" * words[-1][-1].isascii()
+    before = "(?<![a-z0-9])" if words[0][0].isascii() else ""
+    after = "(?![a-z0-9])" if words[-1][-1].isascii() else ""
     return re.compile(before + r"\s+".join(map(re.escape, words)) + after, re.IGNORECASE)
 
 

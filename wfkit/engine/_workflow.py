@@ -18,7 +18,7 @@ from wfkit.engine.observe._hooks import Hook
 from wfkit.engine.runtime import _lifecycle
 from wfkit.engine.runtime._environment import Models, Question, Reviewer, by_role
 from wfkit.engine.runtime._lifecycle import StorePath
-from wfkit.engine.runtime._record import RunSetup, first_checkpoint
+from wfkit.engine.runtime._record import Checkpoint, RunSetup
 from wfkit.engine.runtime._signals import Halt
 from wfkit.engine.tools._tool import CALLER, Tool
 from wfkit.models._protocol import TicketRef
@@ -151,7 +151,7 @@ class Workflow:
         graph, models, values = self._graph, by_role(llm), self._with_defaults(params or {})
         live = caller.live if (caller := CALLER.get()) else True
         setup = RunSetup(_run_id(run_id), self.name, graph.names, values, ticket, live)
-        first = first_checkpoint(graph.start, state)
+        first = Checkpoint(graph.start, snapshot(dict(state)))
         with _halts, _lifecycle.created(setup, store, params or ()) as record:
             went = _lifecycle.start(self, record, first, models, reviewer, steps)
         return _lifecycle.announced(self, record, went)

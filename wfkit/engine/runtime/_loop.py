@@ -25,7 +25,6 @@ from wfkit.engine.runtime._record import (
     RunSetup,
     Status,
     Stop,
-    first_checkpoint,
 )
 from wfkit.engine.runtime._runnable import Runnable
 from wfkit.engine.runtime._signals import DeadlinePassed, Halt, UndeclaredExit, Waiting, explained
@@ -49,7 +48,7 @@ def execute(
     """
     graph = flow._graph
     record = RunRecord(RunSetup(run_id, flow.name, graph.names, params, env.ticket, env.effects))
-    record.add_checkpoint(first_checkpoint(graph.start, state))
+    record.add_checkpoint(Checkpoint(graph.start, snapshot(dict(state))))
     make = None if env.effects else flow.sandbox
     with make(snapshot(dict(state))) if make else nullcontext(flow.world) as world:
         run = RunLoop(flow, record, env, (world, Journal()) if make else None).run(None)

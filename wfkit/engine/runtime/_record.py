@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from threading import Lock
 from typing import Any, Literal, NamedTuple
 
-from wfkit.engine._state import snapshot
 from wfkit.engine._trace import Event
 from wfkit.engine.runtime._environment import Question
 from wfkit.engine.runtime._journal import Journal, JournalCall, Slot
@@ -59,10 +58,6 @@ class Checkpoint:
     ending: Ending | None = None
     imposed: bool = False
     """Whether a person or the deadline led here, and not the nodes."""
-
-
-def first_checkpoint(start: tuple[str, ...], state: Mapping[str, Any]) -> Checkpoint:
-    return Checkpoint(todo=start, state=snapshot(dict(state)))
 
 
 @dataclass(slots=True)
