@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument
 
+import wfkit as wk
 from wfkit.cli._flags import AsJson, Id, Label, Mask, Sheet, Text
 
 
@@ -18,7 +19,5 @@ def inspect_command(
     as_json: AsJson = False,
 ) -> None:
     """Show what is read from a file: columns, labels, lengths and duplicates."""
-    from wfkit.evaluation.analysis._inspect import inspect
-
-    found = inspect(source, text, label, id, sheet=sheet, mask=mask)
+    found = wk.inspect(source, text, label, id, sheet=sheet, mask=mask)
     print(json.dumps({"format": 1} | found._as_json()) if as_json else found)

@@ -8,17 +8,13 @@ from collections.abc import Callable
 from contextlib import redirect_stdout
 from pathlib import Path
 from shlex import quote
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
+import wfkit as wk
 from wfkit._errors import InputError, printable
 from wfkit.cli._flags import AsJson, BaseUrl, ModelOptions, flag, pairs
-
-if TYPE_CHECKING:
-    from wfkit.engine._run import Run
-    from wfkit.engine._workflow import Workflow
-    from wfkit.models._protocol import Model
 
 STORE = Path("wfkit-out", "runs.db")
 _FAILED, _UNFINISHED = 1, 3
@@ -59,7 +55,7 @@ def run_command(
         state["text"] = text
     params, kept = pairs(param, "--param", keep_ids=True), None if no_store else store
 
-    def start() -> Run:
+    def start() -> wk.Run:
         flow, llm = flow_of(workflow, labels, log), model_of(model, base_url, option)
         return flow.run(state, llm, params, store=kept, run_id=id, steps=steps)
 
@@ -83,24 +79,21 @@ def _read_state(source: str | None) -> dict[str, Any]:
     return state
 
 
-def flow_of(path: str, labels: str | None, log: Path | None) -> Workflow:
-    from wfkit.engine.observe._exporters import json_log
+def flow_of(path: str, labels: str | None, log: Path | None) -> wk.Workflow:
     from wfkit.evaluation.suite._imports import import_workflow
 
     if path == "triage" and not labels:
         raise InputError("triage needs its labels. Give them with --labels A,B,...")
     offered = {"labels": [x.strip() for x in labels.split(",") if x.strip()]} if labels else {}
     flow = import_workflow(path, Path(), offered)._frozen()
-    flow.hooks += [json_log(log)] if log else []
+    flow.hooks += [wk.json_log(log)] if log else []
     return flow
 
 
-def model_of(spec: str | None, base_url: str | None, options: list[str] | None) -> Model | None:
-    from wfkit.models._registry import model
-
+def model_of(spec: str | None, base_url: str | None, options: list[str] | None) -> wk.Model | None:
     if spec is None and (base_url or options):
         raise InputError("--base-url and --option go with --model SPEC.")
-    return None if spec is None else model(spec, base_url, **pairs(options, "--option"))
+    return None if spec is None else wk.model(spec, base_url, **pairs(options, "--option"))
 
 
 def again(workflow: str | None, labels: str | None, model: str | None) -> str:
@@ -109,7 +102,7 @@ def again(workflow: str | None, labels: str | None, model: str | None) -> str:
     return " ".join(f"--{name} {quote(value)}" for name, value in given.items() if value)
 
 
-def report(move: Callable[[], Run], store: Path | None, as_json: bool, flags: str) -> None:
+def report(move: Callable[[], wk.Run], store: Path | None, as_json: bool, flags: str) -> None:
     """Move a run on, show where it stands, and exit with a status that says so."""
     try:
         with redirect_stdout(sys.stderr):  # What a node prints must not end up inside the JSON.
@@ -123,7 +116,7 @@ def report(move: Callable[[], Run], store: Path | None, as_json: bool, flags: st
         raise Exit(_FAILED if run.status in ("failed", "max_steps") else _UNFINISHED)
 
 
-def show(run: Run, store: Path | None, as_json: bool, flags: str, trace: bool = False) -> None:
+def show(run: wk.Run, store: Path | None, as_json: bool, flags: str, trace: bool = False) -> None:
     from wfkit.display._text import shorten, text_table
     from wfkit.engine._trace import describe
     from wfkit.engine.store._values import as_text, readable
@@ -151,7 +144,7 @@ def show(run: Run, store: Path | None, as_json: bool, flags: str, trace: bool = 
     print(printable("\n".join([*lines, *_way_on(run, store, flags)])))
 
 
-def _way_on(run: Run, store: Path | None, flags: str) -> list[str]:
+def _way_on(run: wk.Run, store: Path | None, flags: str) -> list[str]:
     lines, where = [], f"{flags}{'' if store == STORE else f' --store {quote(str(store))}'}"
     for question in run.questions:
         options = f" [{', '.join(map(str, question.options))}]" if question.options else ""

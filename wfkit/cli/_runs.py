@@ -5,10 +5,11 @@ from __future__ import annotations
 import json
 from pathlib import Path
 from shlex import quote
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
+import wfkit as wk
 from wfkit._errors import InputError, counted, printable
 from wfkit.cli._flags import AsJson, BaseUrl, ModelOptions, flag, pairs
 from wfkit.cli._run import (
@@ -25,21 +26,10 @@ from wfkit.cli._run import (
     show,
 )
 
-if TYPE_CHECKING:
-    from wfkit.engine._run import Run
-    from wfkit.engine.runtime._environment import Question
-    from wfkit.engine.store._runs import Runs
-
 runs_app = Typer(no_args_is_help=True, help="List, show, answer and resume stored runs.")
 
 RunId = Annotated[str, Argument(metavar="ID", help="The run's id.")]
 _WORKFLOW = "FILE.yaml, MODULE:NAME or a recipe's name."
-
-
-def _runs(store: Path) -> Runs:
-    from wfkit.engine.store._runs import Runs
-
-    return Runs(store)
 
 
 @runs_app.command("list")
@@ -53,7 +43,7 @@ def list_command(
     from wfkit.display._text import shorten, text_table
     from wfkit.engine.store._values import readable
 
-    runs = _runs(store)
+    runs = wk.Runs(store)
     rows = runs.list(status, limit)
     asked = [runs._unanswered(row["id"]) if row["status"] == "waiting" else [] for row in rows]
     if as_json:
@@ -70,7 +60,7 @@ def list_command(
         print(f"These are the latest {limit}. --limit shows more.")
 
 
-def _awaited(status: str, questions: list[Question]) -> str:
+def _awaited(status: str, questions: list[wk.Question]) -> str:
     answered = "(answered: resume it)" if status == "waiting" else ""
     return " ".join(question.text for question in questions) or answered
 
@@ -78,7 +68,7 @@ def _awaited(status: str, questions: list[Question]) -> str:
 @runs_app.command("show")
 def show_command(id: RunId, store: Store = STORE, as_json: AsJson = False) -> None:
     """Show a run's state by size, its trace and its questions."""
-    show(_runs(store)[id], store, as_json, again(None, None, None), trace=True)
+    show(wk.Runs(store)[id], store, as_json, again(None, None, None), trace=True)
 
 
 @runs_app.command("answer")
@@ -101,11 +91,11 @@ def answer_command(
     as_json: AsJson = False,
 ) -> None:
     """Answer a waiting run. Without --workflow, the answer is kept for the next resume."""
-    runs, given = _runs(store), _parsed(answer) if parse else answer
+    runs, given = wk.Runs(store), _parsed(answer) if parse else answer
     asked = runs._question(id, question)
     given = _with_details(asked, given, reason, pairs(edit, "--edit", keep_ids=True))
 
-    def resume() -> Run:
+    def resume() -> wk.Run:
         flow, llm = flow_of(str(workflow), labels, log), model_of(model, base_url, option)
         return flow.resume(id, store, given, llm, question=asked.id)
 
@@ -128,7 +118,9 @@ def _parsed(answer: str) -> Any:
     return value
 
 
-def _with_details(asked: Question, answer: Any, reason: str | None, edits: dict[str, Any]) -> Any:
+def _with_details(
+    asked: wk.Question, answer: Any, reason: str | None, edits: dict[str, Any]
+) -> Any:
     if reason is None and not edits:
         return answer
     if asked.kind == "question" or (edits and asked.kind != "approval"):
@@ -151,7 +143,7 @@ def resume_command(
 ) -> None:
     """Go on after a saved answer, a pause or a crash."""
 
-    def resume() -> Run:
+    def resume() -> wk.Run:
         flow, llm = flow_of(workflow, labels, log), model_of(model, base_url, option)
         return flow.resume(id, store, llm=llm, steps=steps)
 
@@ -165,11 +157,9 @@ def export_command(
     node: Annotated[str | None, flag("NAME", "Take the answers at this node as labels.")] = None,
 ) -> None:
     """Save the tickets that people labelled, for `wfkit eval`."""
-    from wfkit.tickets._save import save_tickets
-
-    tickets = _runs(store).labelled(node)
+    tickets = wk.Runs(store).labelled(node)
     if tickets.empty:
         where = f'was answered at "{node}"' if node else 'wrote "label" after a person answered'
         raise InputError(f"No run with a text {where}. Name the node that asks with --node.")
-    save_tickets(tickets, file)
+    wk.save_tickets(tickets, file)
     print(printable(f"Saved {counted(len(tickets), 'ticket')} to {file}."))

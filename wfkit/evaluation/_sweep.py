@@ -269,17 +269,17 @@ class Sweep(Result):
         advice: Recommendation | None,
         axes: Sequence[Axes] | None = None,
     ) -> Figure:
-        from wfkit.display.plots._curves import Mark, curves_plot
+        from wfkit.display.plots._curves import CurveMarks, curves_plot
 
         grid, scored, wanted = self._grid, self._scored, self._defaults()
-        mark = Mark(f"Accuracy, routing, loops and cost by {name}", max_error)
+        mark = CurveMarks(f"Accuracy, routing, loops and cost by {name}", max_error)
         if advice:
             wanted |= advice.params
             headline = f"Simulated: {advice._headline}" if self.simulated else advice._headline
             marks = advice.threshold, advice.uncertified_threshold
             if not advice.certified:
                 marks = None, advice.uncertified_threshold if marks[0] is None else marks[0]
-            mark = Mark(headline, max_error, *(m if is_number(m) else None for m in marks))
+            mark = CurveMarks(headline, max_error, *(m if is_number(m) else None for m in marks))
         held = {
             key: wanted[key] if any(same(wanted[key], v) for v in values) else values[0]
             for key, values in grid.axes.items()

@@ -68,10 +68,6 @@ class Wrapper(BaseWrapper):
             raise InputError(f"A wrapper takes a model, such as wk.model(SPEC), not {inner!r:.60}.")
         self.inner = inner
 
-    def complete(self, request: Request) -> Reply:
-        """Answer one request, usually by way of `self.inner.complete`."""
-        return self.inner.complete(request)
-
     def _around(self, inner: Model) -> Model:
         twin = copy(self)
         twin.__dict__, twin.inner = self.__dict__, inner

@@ -67,14 +67,8 @@ class Priced(BaseWrapper):
     """Puts a cost on each reply. It sits outside the cache, so a new price needs no new call."""
 
     def __init__(self, inner: Model, price: Price, currency: str | None) -> None:
-        self._price, self._currency = price, currency
-        super().__init__(inner)
-
-    def _wrap(self, inner: Model) -> None:
-        super()._wrap(inner)
-        self._traits = self._traits._replace(
-            currency=self._currency, free=self._price(1, 1, 0) == 0
-        )
+        super().__init__(inner, currency=currency, free=price(1, 1, 0) == 0)
+        self._price = price
 
     def complete(self, request: Request) -> Reply:
         reply = self.inner.complete(request)

@@ -186,14 +186,20 @@ class Model(ABC):
 class BaseWrapper(Model):
     """The base of wfkit's own wrappers, which pass on every hook that they do not change."""
 
-    def __init__(self, inner: Model) -> None:
+    def __init__(self, inner: Model, **traits: Any) -> None:
+        """`traits` are the fields of `Traits` in which it differs from the inner model."""
+        self._own_traits = traits
         self._wrap(inner)
 
     def _wrap(self, inner: Model) -> None:
         self.inner = inner
         self.name, self.simulated = inner.name, inner.simulated
         self.can_write, self.concurrency = inner.can_write, inner.concurrency
-        self._notes, self._traits = inner._notes, inner._traits
+        self._notes, self._traits = inner._notes, inner._traits._replace(**self._own_traits)
+
+    def complete(self, request: Request) -> Reply:
+        """Answer one request, usually by way of `self.inner.complete`."""
+        return self.inner.complete(request)
 
     def _for_tickets(self, tickets: pd.DataFrame) -> Model:
         return self._around(self.inner._for_tickets(tickets))
@@ -221,9 +227,6 @@ class BaseWrapper(Model):
 
     def _writes_as(self, role: str) -> bool:
         return self.inner._writes_as(role)
-
-
-Wrapper = BaseWrapper
 
 
 class BaseClassifier(Model):

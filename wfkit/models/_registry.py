@@ -55,13 +55,15 @@ _KINDS = {
     "replay": ModelKind("wfkit.models._recording:Recorded", "FILE"),
 }
 _USERS_OWN = ModelKind("", cache="on request", takes=("train", "base_url", "api_key"))
-TRAINED = tuple(word for word, kind in _KINDS.items() if "train" in kind.takes)
-"""The built-in kinds that take `train`."""
 
 
 def kind_of(spec: str) -> ModelKind:
     """A built-in kind wins over a module of its name."""
     return _KINDS.get(spec.partition(":")[0], _USERS_OWN)
+
+
+def kinds_that_take(option: str) -> list[str]:
+    return [word for word, kind in _KINDS.items() if option in kind.takes]
 
 
 def model(

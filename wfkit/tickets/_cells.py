@@ -26,11 +26,9 @@ def texts(column: pd.Series) -> Texts:
 
 def sound(text: str) -> str:
     """The text without half of an emoji, which an export leaves when it cuts a cell."""
-    return (
-        text
-        if text.isascii()
-        else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    )
+    if text.isascii():
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def filled(cells: Texts, column: str) -> "pd.Series[bool]":

@@ -7,9 +7,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from wfkit.display._text import shorten
-from wfkit.display.plots._captioned import LINES, captioned_figure
-from wfkit.display.plots._figure import style
+from wfkit.display.plots._figure import BLUE, GREEN, GREY, ORANGE, RED, captioned_figure, style
 
+_LINES = [(BLUE, "-"), (ORANGE, "--"), (GREEN, "-."), (RED, ":"), ("#cc79a7", "-"), (GREY, "--")]
 _PANELS = {
     "calls_per_minute": ("Requests to the model", "requests a minute"),
     "backlog": ("Tickets not yet through the workflow", "tickets"),
@@ -29,7 +29,7 @@ def bad_day_plot(
         for ax, (column, (title, unit)) in zip(panels, _PANELS.items(), strict=True):
             lines = [
                 ax.plot(timeline[column].loc[name], color=colour, linestyle=dash, linewidth=1.8)[0]
-                for name, (colour, dash) in zip(policies, LINES, strict=False)
+                for name, (colour, dash) in zip(policies, _LINES, strict=False)
             ]
             shades = [ax.axvspan(*span, color="black", alpha=0.07, lw=0) for span in troubles]
             low, high = min(timeline[column].min(), 0), max(timeline[column].max(), 4)

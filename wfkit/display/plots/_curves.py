@@ -13,7 +13,7 @@ from wfkit.display._text import shorten
 from wfkit.display.plots._figure import BLUE, GREEN, GREY, ORANGE, RED, Picture, style
 
 
-class Mark(NamedTuple):
+class CurveMarks(NamedTuple):
     """The recommendation, as plain values."""
 
     headline: str
@@ -25,7 +25,7 @@ class Mark(NamedTuple):
 def curves_plot(
     table: pd.DataFrame,
     name: str,
-    mark: Mark,
+    mark: CurveMarks,
     title: str,
     assumptions: str,
     axes: Sequence[Axes] | None = None,

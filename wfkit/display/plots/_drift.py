@@ -5,8 +5,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from wfkit.display._text import shorten
-from wfkit.display.plots._captioned import captioned_figure
-from wfkit.display.plots._figure import BLUE, GREY, RED, style
+from wfkit.display.plots._figure import BLUE, GREY, RED, captioned_figure, style
 
 _MOST_LABELS = 8
 _PANELS = (("Error", "of automated tickets"), ("To people", "of all tickets"))

@@ -6,12 +6,14 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import cycle
+from textwrap import fill
 from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
+from wfkit.display._text import shorten
 from wfkit.display.plots._fonts import chinese_font, lacks_font
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
@@ -65,3 +67,11 @@ def svg_address(figure: Figure) -> str:
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         figure.savefig(buffer, format="svg", metadata={"Date": None, "Creator": None})
     return f"data:image/svg+xml;base64,{base64.b64encode(buffer.getvalue()).decode()}"
+
+
+def captioned_figure(height: float, headline: str, caption: str) -> Picture:
+    """The frame of a simulation's picture: its finding above, and its assumptions below."""
+    figure = Picture(figsize=(10, height), layout="constrained")
+    figure.suptitle(fill(shorten(headline, 190), 98), fontsize=11.5, fontweight="bold")
+    figure.supxlabel(fill(shorten(caption, 400), 145), fontsize=8.5, color=GREY)
+    return figure

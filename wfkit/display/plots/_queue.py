@@ -9,8 +9,7 @@ from matplotlib.ticker import PercentFormatter
 
 from wfkit.display._quantities import figure_text
 from wfkit.display._text import shorten
-from wfkit.display.plots._captioned import captioned_figure
-from wfkit.display.plots._figure import BLUE, GREY, ORANGE, RED, style
+from wfkit.display.plots._figure import BLUE, GREY, ORANGE, RED, captioned_figure, style
 
 _DAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 _MOST_PRIORITIES = 8

@@ -6,8 +6,7 @@ from matplotlib.patches import Patch, Rectangle
 
 from wfkit.display._quantities import cell_text, figure_text
 from wfkit.display._text import shorten
-from wfkit.display.plots._captioned import captioned_figure
-from wfkit.display.plots._figure import style
+from wfkit.display.plots._figure import captioned_figure, style
 
 # They differ in lightness too, and each cell says its state in words.
 _FINE, _WRONG, _LATE, _ENDLESS = "#9fd0ee", "#e8eaed", "#fbe3ae", "#e79a62"

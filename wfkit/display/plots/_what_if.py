@@ -6,8 +6,7 @@ from matplotlib.ticker import PercentFormatter
 
 from wfkit.display._quantities import figure_text
 from wfkit.display._text import shorten
-from wfkit.display.plots._captioned import captioned_figure
-from wfkit.display.plots._figure import BLUE, GREY, RED, style
+from wfkit.display.plots._figure import BLUE, GREY, RED, captioned_figure, style
 
 
 def what_if_plot(table: pd.DataFrame, max_error: float, headline: str, caption: str) -> Figure:

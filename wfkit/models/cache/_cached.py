@@ -14,7 +14,7 @@ class Cached(BaseWrapper):
     """Answers from the cache, and stores each reply that it had to ask for."""
 
     def __init__(self, inner: Model, replies: ReplyCache) -> None:
-        super().__init__(inner)
+        super().__init__(inner, caches=True)
         self._replies = replies
         self._warned = False
         self._scope = inner._cache_scope()
@@ -28,10 +28,6 @@ class Cached(BaseWrapper):
     def _key(self, request: Request) -> str:
         fingerprint = self._fingerprint(request)
         return digest([self._scope, fingerprint] if self._scope else fingerprint)
-
-    def _wrap(self, inner: Model) -> None:
-        super()._wrap(inner)
-        self._traits = self._traits._replace(caches=True)
 
     def complete(self, request: Request) -> Reply:
         key, note = self._key(request), ""

@@ -54,7 +54,7 @@ def explained(folder: Path, at_start: bool = False) -> Iterator[None]:
         raise _explanation(error, folder, at_start) from error
 
 
-def _explanation(error: Exception, folder: Path, at_start: bool = False) -> WfkitError:
+def _explanation(error: Exception, folder: Path, at_start: bool) -> WfkitError:
     problem = f"The cache in {folder} cannot be used ({error or 'it is locked'})."
     damaged = type(error) is sqlite3.DatabaseError
     advice = "Name another folder with cache= or --cache."

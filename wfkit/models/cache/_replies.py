@@ -1,4 +1,4 @@
-"""The stored replies.
+"""The stored replies, and the batches that still owe some.
 
 A key is "FORMAT:" and the digest of the model's fingerprint. A value is a JSON object with
 `format`, `model` and the reply's fields. Errors are never stored.
@@ -36,3 +36,21 @@ class ReplyCache:
         entry = {"format": FORMAT, "model": model} | reply_fields(reply)
         with explained(self.folder):
             self._store.set(f"{FORMAT}:{digest}", json.dumps(entry), retry=True)
+
+
+def batch_folder(cache: Path) -> Path:
+    """Where `openai/_jobs.py` keeps its notes of pending batches."""
+    return cache / "batches"
+
+
+def pending_batches(cache: Path) -> int:
+    """How many batches still owe the cache a reply."""
+    paths = list(batch_folder(cache).glob("*.json"))
+    return sum(_owes(path, ReplyCache(cache)) for path in paths)
+
+
+def _owes(path: Path, replies: ReplyCache) -> bool:
+    try:
+        return not all(map(replies.intact, json.loads(path.read_bytes())["requests"]))
+    except (OSError, ValueError, LookupError, TypeError):
+        return True

@@ -12,8 +12,7 @@ from typing import Any, NamedTuple
 from wfkit._errors import InputError, suggestion
 from wfkit.models._reply_json import stored_reply
 from wfkit.models.cache._folder import USAGE, explained, open_folder
-from wfkit.models.cache._pending import pending_batches
-from wfkit.models.cache._replies import FORMAT
+from wfkit.models.cache._replies import FORMAT, pending_batches
 from wfkit.models.cache._usage import Saving, Usage, write_savings
 
 _UNNAMED = "unnamed"

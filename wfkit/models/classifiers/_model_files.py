@@ -6,10 +6,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from wfkit._errors import BadSetUp, InputError, ModelUnavailable, WfkitError, listing, require_extra
+from wfkit._errors import BadSetUp, InputError, ModelUnavailable, WfkitError, listing
 
 UNREADABLE = "Most of the ticket is outside the model's vocabulary."
-require = require_extra
 
 
 class ModelFiles:

@@ -17,7 +17,7 @@ from sklearn.svm import LinearSVC
 
 from wfkit.tickets._duplicates import HAN, normalise
 
-Floats = NDArray[np.float64]
+Margins = NDArray[np.float64]
 _Rows = NDArray[np.intp]
 
 _FOLDS = 5
@@ -73,7 +73,7 @@ class Corpus:
 class Svm:
     """A linear SVM on some rows of a corpus, and the curve that gives its confidence."""
 
-    slopes: Floats
+    slopes: NDArray[np.float64]
     offset: float
 
     def __init__(self, corpus: Corpus, rows: _Rows) -> None:
@@ -101,14 +101,14 @@ class Svm:
         blocks = zip(counts, self._terms, self._scalers, strict=True)
         return sparse.hstack([s.transform(c[:, terms]) for c, terms, s in blocks], format="csr")
 
-    def margins_of(self, counts: list[Any]) -> Floats:
+    def margins_of(self, counts: list[Any]) -> Margins:
         return np.asarray(self._features(counts) @ self._weights + self._bias)
 
-    def margins(self, texts: list[str]) -> Floats:
+    def margins(self, texts: list[str]) -> Margins:
         """A row for each normalised text, a column for each label."""
         return self.margins_of([counter.transform(texts) for counter in self._counters])
 
-    def best(self, margins: Floats, offered: Iterable[str]) -> tuple[str, float] | None:
+    def best(self, margins: Margins, offered: Iterable[str]) -> tuple[str, float] | None:
         """The best of the offered labels and the chance that it is right; None if it knows none."""
         known = [label for label in offered if label.casefold() in self._column]
         if not known:
@@ -118,7 +118,7 @@ class Svm:
         return known[int(among.argmax())], float(chance)
 
 
-def _lead(margins: Floats) -> Floats:
+def _lead(margins: Margins) -> Margins:
     """For each row, the top margin and its lead over the second."""
     ranked = np.sort(margins, axis=1)
     return np.column_stack([ranked[:, -1], ranked[:, -1] - ranked[:, -min(2, ranked.shape[1])]])

@@ -37,9 +37,6 @@ class Batchable(BaseWrapper):
         super().__init__(inner)
         self._parts = provider, replies, retries
 
-    def complete(self, request: Request) -> Reply:
-        return self.inner.complete(request)
-
     def _for_tickets(self, tickets: pd.DataFrame) -> Model:
         return _Batched(self.inner._for_tickets(tickets), *self._parts)
 
@@ -50,8 +47,7 @@ class _Batched(BaseWrapper):
     def __init__(
         self, inner: Model, provider: OpenAIModel, replies: ReplyCache, retries: int
     ) -> None:
-        super().__init__(inner)
-        self._traits = self._traits._replace(defers=True)
+        super().__init__(inner, defers=True)
         self._provider, self._replies, self._retries = provider, replies, retries
         self._jobs = BatchJobs(provider, replies.folder)
         self._most = MOST_REQUESTS

@@ -8,8 +8,7 @@ from typing import Any
 from wfkit._errors import InputError
 from wfkit.models._prices import listed_price
 from wfkit.models._protocol import Model
-from wfkit.models.cache._pending import pending_batches
-from wfkit.models.cache._replies import ReplyCache
+from wfkit.models.cache._replies import ReplyCache, pending_batches
 from wfkit.models.openai._batched import Batchable
 from wfkit.models.openai._model import OpenAIModel
 from wfkit.models.wrappers._stack import OPTIONS, WrapperOptions

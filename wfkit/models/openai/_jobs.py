@@ -19,7 +19,7 @@ from wfkit._places import writable
 from wfkit._progress import progress
 from wfkit.models._clock import Clock
 from wfkit.models._digest import digest
-from wfkit.models.cache._pending import batch_folder
+from wfkit.models.cache._replies import batch_folder
 from wfkit.models.openai._endpoint import QueueFull
 from wfkit.models.openai._model import OpenAIModel
 from wfkit.models.wrappers._retry import retrying

@@ -50,12 +50,8 @@ class Retried(BaseWrapper):
 
     def __init__(self, inner: Model, retries: int) -> None:
         check_number("retries", retries, whole=True, zero=True)
-        super().__init__(inner)
+        super().__init__(inner, retries=True)
         self._retries = retries
-
-    def _wrap(self, inner: Model) -> None:
-        super()._wrap(inner)
-        self._traits = self._traits._replace(retries=True)
 
     def complete(self, request: Request) -> Reply:
         attempts = retrying(self._retries, request._clock)

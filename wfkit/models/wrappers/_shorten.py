@@ -19,17 +19,12 @@ class Shortened(BaseWrapper):
     def __init__(self, inner: Model, most: int) -> None:
         check_number("max_chars", most, whole=True)
         super().__init__(inner)
-        self._most, self._uncut = most, min(most + 1, 2 * _SHORTEST)
+        self._most = most
 
     def complete(self, request: Request) -> Reply:
-        for message in request.messages:
-            if len(_user_text(message)) >= self._uncut:
-                return self._fitted(request)
-        return self.inner.complete(request)
-
-    def _fitted(self, request: Request) -> Reply:
         tries = list(self._tries(request))
-        start = next((n for n, t in enumerate(tries) if len(tries) > 1 and self._known(t)), 0)
+        cached = (n for n, attempt in enumerate(tries) if self.inner._free_reply(attempt))
+        start = next(cached, 0) if len(tries) > 1 else 0
         refused = 0
         for attempt in tries[start:]:
             try:
@@ -46,10 +41,7 @@ class Shortened(BaseWrapper):
         return replace(reply, _sent=reply._sent + refused, _note=SHORTENED)
 
     def _free_reply(self, request: Request) -> Reply | None:
-        return next(filter(None, map(self._known, self._tries(request))), None)
-
-    def _known(self, request: Request) -> Reply | None:
-        return self.inner._free_reply(request)
+        return next(filter(None, map(self.inner._free_reply, self._tries(request))), None)
 
     def _tries(self, request: Request) -> Iterator[Request]:
         longest = max(map(len, filter(None, map(_user_text, request.messages))), default=0)

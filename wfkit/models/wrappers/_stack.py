@@ -10,9 +10,15 @@ from wfkit._places import cache_folder
 from wfkit.models._extending import Wrapper
 from wfkit.models._prices import Price, Priced, token_price
 from wfkit.models._protocol import Model
+from wfkit.models.cache._cached import Cached
+from wfkit.models.cache._replies import ReplyCache
+from wfkit.models.cache._usage import SavingsCounted
 from wfkit.models.wrappers._breaker import Breaker
+from wfkit.models.wrappers._daily_cap import DailyCapped
 from wfkit.models.wrappers._fallback import WithFallback
 from wfkit.models.wrappers._json_actions import JsonActions
+from wfkit.models.wrappers._rate_limit import RateLimited
+from wfkit.models.wrappers._retry import Retried
 from wfkit.models.wrappers._shorten import Shortened
 from wfkit.models.wrappers._single_flight import SingleFlight
 from wfkit.models.wrappers._voting import Voting
@@ -58,24 +64,15 @@ class WrapperOptions:
         price, currency = self._price(listed_price)
         # Each retry takes its turn, but counts once against the cap and the breaker.
         if self.requests_per_minute is not None or self.tokens_per_minute is not None:
-            from wfkit.models.wrappers._rate_limit import RateLimited
-
             model = RateLimited(model, self.requests_per_minute, self.tokens_per_minute)
         if remote:
-            from wfkit.models.wrappers._retry import Retried
-
             model = Retried(model, self.retries)
         if self.daily_cap is not None:
-            from wfkit.models.wrappers._daily_cap import DailyCapped
-
             model = DailyCapped(model, self.daily_cap, cache or cache_folder("replies"))
         if remote:
             model = Breaker(model, self.breaker_failures, self.breaker_seconds)
         # A hit is free, so it passes none of those.
         if cache:
-            from wfkit.models.cache._cached import Cached
-            from wfkit.models.cache._replies import ReplyCache
-
             model = Cached(model, ReplyCache(cache))
         if remote or cache:
             model = SingleFlight(model, around_cache=bool(cache))
@@ -84,8 +81,6 @@ class WrapperOptions:
         if price:
             model = Priced(model, price, currency)
         if cache:
-            from wfkit.models.cache._usage import SavingsCounted
-
             model = SavingsCounted(model, cache)
         if remote:
             model = Shortened(model, self.max_chars)

@@ -1,7 +1,7 @@
 """Confidence from asking several times, for a model that gives no useful number of its own."""
 
 from wfkit._errors import InputError, check_number
-from wfkit.models._protocol import BaseWrapper, Identity, Model, Reply, Request
+from wfkit.models._protocol import BaseWrapper, Identity, Model
 
 _MOST_VOTES = 100
 
@@ -13,16 +13,8 @@ class Voting(BaseWrapper):
         check_number("votes", votes, whole=True)
         if votes > _MOST_VOTES:
             raise InputError(f"votes is {_MOST_VOTES} at most, not {votes:,}.")
-        self._votes = votes
-        super().__init__(inner)
-
-    def _wrap(self, inner: Model) -> None:
-        super()._wrap(inner)
-        self._traits = self._traits._replace(votes=self._votes)
-
-    def complete(self, request: Request) -> Reply:
-        return self.inner.complete(request)
+        super().__init__(inner, votes=votes)
 
     def _identity(self) -> Identity:
         name, settings = self.inner._identity()
-        return Identity(name, settings and f"{settings} with {self._votes} votes")
+        return Identity(name, settings and f"{settings} with {self._traits.votes} votes")

@@ -22,8 +22,14 @@ import pyarrow.csv
 from wfkit._errors import InputError
 from wfkit.tickets._remarks import Remarks
 from wfkit.tickets._usual import header_score
-from wfkit.tickets.formats._layout import HEAD_ROWS, find_header, lay_out
-from wfkit.tickets.formats._rows import FileRow, FileRows, filled_cells
+from wfkit.tickets.formats._layout import (
+    HEAD_ROWS,
+    FileRow,
+    FileRows,
+    filled_cells,
+    find_header,
+    lay_out,
+)
 
 _SEPARATORS = ",;\t|"
 _SAMPLE = 2**18

@@ -15,8 +15,7 @@ from wfkit.tickets._columns import cell_text
 from wfkit.tickets._limits import MOST_CELLS, check_size
 from wfkit.tickets._remarks import Remarks
 from wfkit.tickets._usual import header_score
-from wfkit.tickets.formats._layout import HEAD_ROWS, lay_out
-from wfkit.tickets.formats._rows import FileRow, FileRows
+from wfkit.tickets.formats._layout import HEAD_ROWS, FileRow, FileRows, lay_out
 
 _FLAG = "--sheet (sheet= in Python)"
 _LAST_CELL = re.compile(rb'<(?:\w+:)?dimension ref="\w+:([A-Z]{1,3})(\d{1,7})"')
