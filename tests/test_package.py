@@ -20,6 +20,12 @@ def test_every_public_name_resolves():
         wk.nothing  # noqa: B018
 
 
+def test_only_public_names_are_listed_and_testing_loads_on_request():
+    assert set(dir(wk)) == {*wk.__all__, "__version__"}
+    assert "testing" not in wk.__all__
+    assert wk.testing.__name__ == "wfkit.testing"
+
+
 @pytest.mark.parametrize("package", [wk, wk.agents, wk.recipes], ids=lambda p: p.__name__)
 def test_the_docs_list_every_public_name(package):
     page = (ROOT / "docs" / "api.md").read_text("utf-8")

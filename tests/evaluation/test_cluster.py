@@ -10,6 +10,7 @@ import sys
 import threading
 import time
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 
 import dask
@@ -60,6 +61,18 @@ def assert_same(spread, alone):
     assert spread.table.equals(alone.table)
     assert spread.at(threshold=0.5).tickets.equals(alone.at(threshold=0.5).tickets)
     assert (spread.notes, spread.partial) == (alone.notes, False)
+
+
+def test_a_users_wrapper_works_as_in_one_process(client):
+    class Surcharged(wk.Wrapper):
+        def complete(self, request):
+            return replace(self.inner.complete(request), cost=1.0)
+
+    tickets = wk.load_tickets("bundled").sample(10, random_state=0)
+    flow, llm = wk.recipes.triage(tickets["label"]), Surcharged(wk.model("mock", votes=3))
+    spread, alone = (wk.evaluate(flow, tickets, llm=llm, cluster=c) for c in (client, None))
+    assert spread.tickets.equals(alone.tickets)
+    assert spread.spent == alone.spent >= 3 * len(tickets)
 
 
 def test_a_sweep_and_all_that_is_read_from_it_equal_those_of_one_process(client, tmp_path):

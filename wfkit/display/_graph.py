@@ -56,7 +56,7 @@ class Diagram:
                 f'    {node}(["{text}"])' if node == self._end else f'    {node}["{text}"]'
             )
         for (source, target), count in self._edges.items():
-            words = " ".join(self._words((source, target), str(count) * self._counted))
+            words = " ".join(self._words((source, target), str(count) if self._counted else ""))
             lines.append(f"    {source} -->{words and f'|{words}|'} {target}")
         return "\n".join(lines)
 

@@ -8,6 +8,7 @@ from functools import reduce
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from wfkit._errors import InputError, counted, listing
@@ -22,18 +23,18 @@ from wfkit.tickets._cells import (
     without_html,
 )
 from wfkit.tickets._choose import Chosen, choose
-from wfkit.tickets._columns import unique_names, unused_name
+from wfkit.tickets._columns import cell_text, unique_names, unused_name
 from wfkit.tickets._datasets import DATASETS, named_dataset, read_dataset
 from wfkit.tickets._labels import merged
 from wfkit.tickets._limits import MOST_CHARACTERS
 from wfkit.tickets._mask import mask as masked
-from wfkit.tickets._private import masked_tickets
 from wfkit.tickets._remarks import Remarks
-from wfkit.tickets._usual import AMOUNTS, among
+from wfkit.tickets._usual import AMOUNTS, TIMES, among
 from wfkit.tickets.formats._files import read_table
 
 Source = str | os.PathLike[str] | pd.DataFrame
 _CORE = ("id", "text", "label")
+_TEN_DIGITS = 1e9
 
 
 class Loaded(NamedTuple):
@@ -128,7 +129,7 @@ def load(
     tickets = _usable(pd.concat([pd.DataFrame(core), others], axis=1), chosen, remarks)
     tickets["label"] = merged(tickets["label"], chosen.label, remarks)
     _look_over(tickets, remarks)
-    tickets = (masked_tickets(tickets, remarks) if mask else tickets).reset_index(drop=True)
+    tickets = (_masked_tickets(tickets, remarks) if mask else tickets).reset_index(drop=True)
     if dataset := named_dataset(source):
         tickets.attrs["credit"] = dataset.credit
         remarks.choices.clear()
@@ -213,3 +214,27 @@ def _look_over(tickets: pd.DataFrame, remarks: Remarks) -> None:
             "leaves it to a person. Write it without the mark, or with two decimals, in {}"
         )
         remarks.warn_of_rows(wording, unclear.index)
+
+
+def _masked_tickets(tickets: pd.DataFrame, remarks: Remarks) -> pd.DataFrame:
+    """A workflow may be shown any column, so all are masked but the id, the label and the time."""
+    result = tickets.copy()
+    for column in tickets.columns.drop(["id", "label", *among(tickets.columns, TIMES)]):
+        old = tickets[column].tolist()
+        new = list(map(_masked, old))
+        if any(a is not b for a, b in zip(old, new, strict=True)):
+            result[column] = pd.Series(new, tickets.index, dtype=object).infer_objects()
+    changed = int((result["text"] != tickets["text"]).sum())
+    remarks.chose(f"masked personal data in the text of {counted(changed, 'ticket')}.")
+    return result
+
+
+def _masked(cell: object) -> object:
+    if isinstance(cell, dict):
+        return {key: _masked(value) for key, value in cell.items()}
+    if isinstance(cell, list | np.ndarray):
+        return [_masked(value) for value in cell]
+    if isinstance(cell, str) or (isinstance(cell, int | float) and cell >= _TEN_DIGITS):
+        text = cell_text(cell)
+        return cell if (hidden := masked(text)) == text else hidden
+    return cell

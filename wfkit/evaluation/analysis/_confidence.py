@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
 Booleans = NDArray[np.bool_]
 
 _MOST_OWN_BINS = 20
@@ -19,13 +18,13 @@ _ONE_SIDED_95 = 1.6448536269514722
 class Groups(NamedTuple):
     """Tickets grouped by rising confidence."""
 
-    confidence: Floats
+    confidence: NDArray[np.float64]
     """The group's mean."""
     size: NDArray[np.int64]
-    right: Floats
+    right: NDArray[np.float64]
 
 
-def ties(confidence: Floats, right: Booleans) -> Groups:
+def ties(confidence: NDArray[np.float64], right: Booleans) -> Groups:
     values, group, size = np.unique(confidence, return_inverse=True, return_counts=True)
     return Groups(values, size, np.bincount(group, right, len(values)).astype(float))
 
@@ -45,14 +44,14 @@ def ece(binned: Groups) -> float:
     return float(np.abs(binned.right - binned.size * binned.confidence).sum() / binned.size.sum())
 
 
-def ece_by_chance(binned: Groups) -> Floats:
+def ece_by_chance(binned: Groups) -> NDArray[np.float64]:
     """ECEs of a perfectly calibrated model with these bins."""
     chance = binned.confidence.clip(0, 1)
     right = np.random.default_rng(0).binomial(binned.size, chance, (_FLOOR_DRAWS, len(chance)))
     return np.asarray(np.abs(right - binned.size * chance).sum(axis=1) / binned.size.sum())
 
 
-def risk_by_coverage(tied: Groups) -> Floats:
+def risk_by_coverage(tied: Groups) -> NDArray[np.float64]:
     """The error among the k surest tickets, for each k. A tie shares its errors evenly."""
     errors = np.repeat((1 - tied.right / tied.size)[::-1], tied.size[::-1])
     return np.asarray(errors.cumsum() / np.arange(1, len(errors) + 1))
@@ -65,7 +64,7 @@ def auroc(tied: Groups) -> float | None:
     return float(tied.right @ (wrong.cumsum() - wrong / 2) / pairs) if pairs else None
 
 
-def confidence_warning(confidence: Floats, right: Booleans) -> str | None:
+def confidence_warning(confidence: NDArray[np.float64], right: Booleans) -> str | None:
     """Why no threshold on this confidence can be of use, if that is so."""
     tied, n, hits = ties(confidence, right), len(right), int(right.sum())
     if n > 1 and len(tied.size) == 1:

@@ -74,7 +74,7 @@ class Usage:
 
 
 # A write for each hit would be most of the time of a cached run, so hits gather here first.
-_unwritten: dict[tuple[str, str, str | None], tuple[int, int, float]] = {}
+_unwritten: dict[tuple[str, str, str | None], Saving] = {}
 _lock = Lock()
 
 
@@ -87,7 +87,7 @@ def write_savings() -> None:
         # Statistics are not worth failing a run for, nor bringing a deleted cache back.
         with suppress(WfkitError):
             if Path(folder).is_dir():
-                Usage(Path(folder)).add_saving(model, currency, Saving(*saving))
+                Usage(Path(folder)).add_saving(model, currency, saving)
 
 
 class SavingsCounted(BaseWrapper):
@@ -101,10 +101,9 @@ class SavingsCounted(BaseWrapper):
         reply = self.inner.complete(request)
         if reply.cached:
             key = self._cache, self.name, self._traits.currency
+            hit = Saving(1, int(reply.cost is None), 0.0 if self.simulated else reply.cost or 0.0)
             with _lock:
-                hits, unpriced, money = _unwritten.get(key, (0, 0, 0.0))
-                money += 0.0 if self.simulated else reply.cost or 0.0
-                _unwritten[key] = hits + 1, unpriced + (reply.cost is None), money
-            if hits + 1 >= _HITS_PER_WRITE:
+                _unwritten[key] = total = _unwritten.get(key, Saving()).plus(hit)
+            if total.hits >= _HITS_PER_WRITE:
                 write_savings()
         return reply

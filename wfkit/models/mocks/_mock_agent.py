@@ -15,7 +15,7 @@ from wfkit.models._prices import token_price
 from wfkit.models._protocol import LabelChoice, Model, Reply, Request, verdict
 from wfkit.models._tokens import rough_tokens
 from wfkit.models.mocks._agent_script import Unseen, as_text, filled, part_for, seen_in, task_of
-from wfkit.models.mocks._mock_llm import MockLLM
+from wfkit.models.mocks._mock_llm import MockLLM, check_rates
 from wfkit.models.wrappers._json_actions import PROBLEM, SUBMIT, Json, arguments_of, tool_call
 
 if TYPE_CHECKING:
@@ -75,9 +75,7 @@ class MockAgent(Model):
         self._rates = _SlipRates(
             accuracy, wrong_tool, wrong_value, bad_arguments, invented_tool, repeated_call, gullible
         )
-        for name, rate in asdict(self._rates).items():
-            if not (isinstance(rate, int | float) and 0 <= rate <= 1):
-                raise InputError(f"The mock's {name} must be between 0 and 1, not {rate!r}.")
+        check_rates(**asdict(self._rates))
         check_number("latency", latency, zero=True)
         self._seed, self._latency, self._price = seed, latency, token_price(price)
         self._classifier = MockLLM(accuracy=accuracy)

@@ -35,6 +35,12 @@ class _Rates:
     malformed: float
 
 
+def check_rates(**rates: object) -> None:
+    for name, rate in rates.items():
+        if not (isinstance(rate, int | float) and 0 <= rate <= 1):
+            raise InputError(f"The mock's {name} must be between 0 and 1, not {rate!r}.")
+
+
 class MockLLM(Model):
     """A simulated model. A reply depends on the seed and the request, never on call order.
 
@@ -69,9 +75,7 @@ class MockLLM(Model):
         self._rates = _Rates(accuracy, overconfidence, qa_catch, qa_false_alarm, malformed)
         # Not among the rates, which are in the cache's key: it changes no reply that is given.
         self._errors = errors
-        for name, rate in (asdict(self._rates) | {"errors": errors}).items():
-            if not (isinstance(rate, int | float) and 0 <= rate <= 1):
-                raise InputError(f"The mock's {name} must be between 0 and 1, not {rate!r}.")
+        check_rates(**asdict(self._rates), errors=errors)
         self._seed = seed
         self._price = token_price(price)
         self._partners: dict[str, list[str]] = {}

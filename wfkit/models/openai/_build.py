@@ -11,7 +11,7 @@ from wfkit.models._protocol import Model
 from wfkit.models.cache._replies import ReplyCache, pending_batches
 from wfkit.models.openai._batched import Batchable
 from wfkit.models.openai._model import OpenAIModel
-from wfkit.models.wrappers._stack import OPTIONS, WrapperOptions
+from wfkit.models.wrappers._stack import WrapperOptions
 
 
 def openai_model(
@@ -23,7 +23,7 @@ def openai_model(
     batch: bool = False,
     **options: Any,
 ) -> Model:
-    provider = OpenAIModel(name, OPTIONS, **options)
+    provider = OpenAIModel(name, **options)
     batched = None
     if not isinstance(batch, bool):
         raise InputError(f"batch is true or false, not {batch!r:.20}.")

@@ -2,7 +2,7 @@
 
 import inspect
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from time import perf_counter
 from typing import Any
@@ -11,9 +11,10 @@ from wfkit._errors import InputError, ModelError, suggestion
 from wfkit.models._protocol import Model, Reply, Request, Traits
 from wfkit.models.openai._apis import APIS, Json
 from wfkit.models.openai._endpoint import Endpoint, Filtered
+from wfkit.models.wrappers._stack import OPTIONS
 
 _OUTPUTS = ("json_schema", "json_object", "text")
-_OWN = ("api", "api_key_env", "batch", "confidence", "currency", "output", "price", "timeout")
+_OWN = ("api", "api_key_env", "batch", "confidence", "output", "timeout")
 _LENGTH_LIMITS = ("max_completion_tokens", "max_tokens", "max_output_tokens")
 
 
@@ -25,7 +26,6 @@ class OpenAIModel(Model):
     def __init__(
         self,
         model: str,
-        other_options: Collection[str],
         /,
         *,
         base_url: str | None = None,
@@ -50,7 +50,7 @@ class OpenAIModel(Model):
         known = set(inspect.signature(resource.create).parameters)
         known -= {"model", "stream", "extra_headers", *self.api.reserved}
         for name in settings.keys() - known:
-            hint = suggestion(name, [*_OWN, *other_options, *sorted(known)])
+            hint = suggestion(name, [*_OWN, *OPTIONS, *sorted(known)])
             raise InputError(f'{self.name} has no option "{name}". {hint}')
         given = {name: value for name, value in settings.items() if value is not None}
         self.settings: Json = {"model": model} | given
