@@ -17,8 +17,8 @@ from wfkit._errors import InputError, check_format, listing
 from wfkit._places import writable
 from wfkit._plain import from_plain, to_plain
 from wfkit.engine._trace import Event
+from wfkit.models._digest import digest
 from wfkit.models._protocol import Identity
-from wfkit.models._reply_json import digest
 
 _FORMAT = 1
 _KIND = "wfkit policy"

@@ -2,10 +2,8 @@
 
 import os
 import re
-import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +15,7 @@ from wfkit._errors import InputError, check_format, suggestion
 from wfkit.engine._graph import END, Graph
 from wfkit.engine._workflow import Workflow
 from wfkit.engine.runtime._signals import explained
+from wfkit.models._imports import module_in
 
 _FORMAT, _LARGEST = 1, 1_000_000
 _NAMES = (str, list)
@@ -51,15 +50,6 @@ _HINTS = {
 }
 _WORDS = {int: "a whole number", float: "a fraction", str: "text", list: "a list",
           dict: "a mapping", bool: "true or false"}  # fmt: skip
-
-
-def module_in(folder: Path, name: str) -> Any:
-    """The module of this name or .py file. Those in `folder` are found."""
-    if name.endswith(".py"):
-        folder, name = (folder / name).parent, Path(name).stem
-    if name.partition(".")[0] != "wfkit" and str(folder.absolute()) not in sys.path:
-        sys.path.insert(0, str(folder.absolute()))
-    return import_module(name)
 
 
 def load_workflow(path: str | os.PathLike[str]) -> Workflow:

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from math import inf
 from typing import Any
 
-from wfkit.models._digest import digest as digest
 from wfkit.models._protocol import SHORTENED, Reply
 
 _COUNTS = ("input_tokens", "output_tokens", "cached_tokens", "cost", "seconds")
