@@ -60,5 +60,11 @@ def test_no_two_classes_share_a_name(classes):
 
 
 def test_every_class_has_a_docstring(classes):
-    bare = [f"{module}.{node.name}" for module, node in classes if not ast.get_docstring(node)]
+    # A docstring would enter these models' schemas, and so change prompts and their cache keys.
+    in_prompts = {"Line", "Order", "Reading", "Readings"}
+    bare = [
+        f"{module}.{node.name}"
+        for module, node in classes
+        if not ast.get_docstring(node) and node.name not in in_prompts
+    ]
     assert not bare, "\n".join(bare)

@@ -4,23 +4,20 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
-import orjson
-
 from wfkit.engine._state import SCALARS
 from wfkit.engine._trace import Event
 from wfkit.engine.runtime._journal import JournalCall
 from wfkit.engine.runtime._record import Checkpoint, Effect, Ending
 from wfkit.engine.store._values import AS_THEY_ARE, Unstorable, by_type, encode
 
+_ENCODER = json.JSONEncoder(check_circular=False, separators=(",", ":"))
+
 Body = dict[str, Any]
 ADVICE = "which cannot be stored. Use JSON values, dates, dataclasses or pydantic models."
 
 
 def dump(body: object) -> str:
-    try:
-        return orjson.dumps(body).decode()
-    except orjson.JSONEncodeError:  # Such as a lone surrogate, or an integer past 64 bits.
-        return json.dumps(body)
+    return _ENCODER.encode(body)
 
 
 def trace_body(events: list[Event]) -> list[tuple[Any, ...]]:

@@ -45,8 +45,11 @@ def nested_thresholds(
         codes, places = cells(tuning)
         by_label = sparse.eye(len(names), format="csr")[codes]
         features = sparse.hstack([_UNSHRUNK * sureness[places, None], by_label], format="csr")
-        fit = LogisticRegression(C=_OFFSET_VARIANCE, max_iter=1000)
-        weights = fit.fit(features, [g.wrong for g in tuning]).coef_[0]
+        # Lighter cases strengthen the penalty, whose own argument scikit-learn has renamed.
+        fit = LogisticRegression(max_iter=1000).fit(
+            features, [g.wrong for g in tuning], np.full(len(tuning), _OFFSET_VARIANCE)
+        )
+        weights = fit.coef_[0]
         # Within a label, more confidence must never count as more risk.
         slope, offsets = min(_UNSHRUNK * weights[0], -0.01), weights[1:]
     codes, places = cells(testing)
