@@ -9,7 +9,6 @@ from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
-from functools import lru_cache
 from math import isfinite
 from pathlib import Path
 from typing import Any, NoReturn
@@ -114,13 +113,8 @@ def fields_of(value: Any) -> dict[str, Any] | None:
     if isinstance(value, tuple) and hasattr(value, "_asdict"):
         return dict(value._asdict())
     if dataclasses.is_dataclass(type(value)):
-        return {name: getattr(value, name) for name in _field_names(value.__class__)}
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     return dict(value) if hasattr(type(value), "model_construct") else None
-
-
-@lru_cache(maxsize=64)
-def _field_names(kind: Any) -> list[str]:
-    return [field.name for field in dataclasses.fields(kind)]
 
 
 def with_first_names(encoded: Any) -> Any:

@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from typing import Annotated, Any
 
@@ -99,13 +99,11 @@ def _type(parameter: inspect.Parameter, names: dict[str, Any]) -> Any:
 
 def faults(error: ValidationError) -> str:
     """What was wrong, in words that a model can act on."""
-
-    def each() -> Iterator[str]:
-        for fault in error.errors()[:5]:
-            place = ".".join(map(str, fault["loc"])) or "the value"
-            if fault["type"] == "missing":
-                yield f"{place} is missing"
-            else:
-                yield f"{place} is {fault['input']!r:.60} ({fault['msg']})"
-
-    return "; ".join(each())
+    found = []
+    for fault in error.errors()[:5]:
+        place = ".".join(map(str, fault["loc"])) or "the value"
+        if fault["type"] == "missing":
+            found.append(f"{place} is missing")
+        else:
+            found.append(f"{place} is {fault['input']!r:.60} ({fault['msg']})")
+    return "; ".join(found)
