@@ -3,7 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-Outcome = Literal["ok", "unknown tool", "bad arguments", "error", "rejected", "repeated", "not run"]
+StepOutcome = Literal[
+    "ok", "unknown tool", "bad arguments", "error", "rejected", "repeated", "not run"
+]
 Stopped = Literal["rounds", "deadline", "loop", "rules", "refusal", "needs"]
 
 
@@ -15,7 +17,7 @@ class Step(NamedTuple):
     reason: str
     tool: str
     arguments: Any
-    outcome: Outcome
+    outcome: StepOutcome
     result: Any
     """The tool's result, or what went wrong."""
 

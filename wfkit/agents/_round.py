@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from wfkit._errors import InputError, ModelUnavailable, suggestion
-from wfkit.agents._answer import Answer, Outcome, Step
+from wfkit.agents._answer import Answer, Step, StepOutcome
 from wfkit.agents._conversation import Conversation
 from wfkit.agents._decision import Decision, RequestedCall
 from wfkit.agents._guards import pinned
@@ -17,7 +17,7 @@ from wfkit.engine.runtime._signals import Rejected, explained
 from wfkit.engine.store._values import Unstorable, readable
 from wfkit.models.wrappers._json_actions import PROBLEM, Json
 
-_Result = tuple[Outcome, Any]
+_Result = tuple[StepOutcome, Any]
 _Delegate = Callable[[Context, AgentSpec, str], Answer]
 _REPEATED = "You have made this very call before. Use its result, do something else, or answer."
 
@@ -119,7 +119,7 @@ class Round:
         except Exception as error:
             return "error", explained(error)
 
-    def _report(self, call: RequestedCall, outcome: Outcome, result: Any) -> None:
+    def _report(self, call: RequestedCall, outcome: StepOutcome, result: Any) -> None:
         conversation = self._conversation
         step = Step(
             self._agent,
