@@ -8,7 +8,7 @@ from typing import Any
 from wfkit._errors import InputError, WfkitError, check_number, suggestion
 from wfkit.agents._answer import Answer
 from wfkit.agents._loop import AgentLoop
-from wfkit.agents._offer import offers_of, schema_of
+from wfkit.agents._offered_tools import offers_of, schema_of
 from wfkit.engine._context import Context
 from wfkit.engine.llm._repair import Rule
 from wfkit.engine.tools._tool import Tool

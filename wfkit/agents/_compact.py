@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from wfkit.agents._offer import AgentSpec
+from wfkit.agents._offered_tools import AgentSpec
 from wfkit.engine._context import Context
 from wfkit.engine.llm._parse import without_thoughts
 from wfkit.engine.store._values import as_text

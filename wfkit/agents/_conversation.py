@@ -9,7 +9,7 @@ from typing import Any
 from wfkit._errors import InputError
 from wfkit.agents._answer import Step
 from wfkit.agents._guards import masked
-from wfkit.agents._offer import AgentSpec, Offer, offers_of
+from wfkit.agents._offered_tools import AgentSpec, Offer, offers_of
 from wfkit.engine._context import Context
 from wfkit.engine.llm._extract import adapter_of
 from wfkit.engine.llm._repair import broken_rule

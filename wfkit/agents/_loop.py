@@ -9,7 +9,7 @@ from wfkit.agents._compact import compacted
 from wfkit.agents._conversation import WITH_OUTPUT, Conversation
 from wfkit.agents._decision import Decision, read
 from wfkit.agents._guards import masked
-from wfkit.agents._offer import AgentSpec
+from wfkit.agents._offered_tools import AgentSpec
 from wfkit.agents._round import Round
 from wfkit.engine._context import Context
 from wfkit.engine.llm._parse import BadReply, json_objects

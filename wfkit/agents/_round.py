@@ -11,7 +11,7 @@ from wfkit.agents._answer import Answer, Step, StepOutcome
 from wfkit.agents._conversation import Conversation
 from wfkit.agents._decision import Decision, RequestedCall
 from wfkit.agents._guards import pinned
-from wfkit.agents._offer import AgentSpec, Offer
+from wfkit.agents._offered_tools import AgentSpec, Offer
 from wfkit.engine._context import Context
 from wfkit.engine.runtime._signals import Rejected, explained
 from wfkit.engine.store._values import Unstorable, readable

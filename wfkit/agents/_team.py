@@ -9,7 +9,7 @@ from wfkit._errors import InputError, WfkitError, check_number, listing
 from wfkit.agents._agent import Agent, list_of
 from wfkit.agents._answer import Answer
 from wfkit.agents._guards import masked
-from wfkit.agents._offer import purpose
+from wfkit.agents._offered_tools import purpose
 from wfkit.agents._plan import Plan, Subtask, waves
 from wfkit.engine._context import Context
 

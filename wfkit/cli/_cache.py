@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Context, Option, Typer
 
 from wfkit._errors import InputError, check_number, counted, printable
-from wfkit._places import cache_folder
+from wfkit._paths import cache_folder
 from wfkit.cli._flags import AsJson
 from wfkit.display._text import money, shorten, text_table
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from wfkit._errors import InputError
-from wfkit._places import writable
+from wfkit._paths import writable
 from wfkit.display._ci import junit_xml, markdown
 from wfkit.evaluation._result import reason
 from wfkit.evaluation.analysis._compare import Comparison

@@ -25,7 +25,7 @@ ModelOptions = Annotated[
     list[str] | None,
     flag("KEY=VALUE", "A model option, such as confidence=logprobs or timeout=60."),
 ]
-Train = Annotated[str | None, flag("FILE", "Examples for baseline and embed:NAME.")]
+Train = Annotated[str | None, flag("FILE", "Past tickets to learn from, or to show as examples.")]
 CacheDir = Annotated[str | None, flag("DIR", "The folder for cached replies.")]
 AsJson = Annotated[bool, Option("--json", help="Print only JSON.")]
 

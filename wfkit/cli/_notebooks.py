@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument
 
-from wfkit._places import BUNDLED_NOTEBOOKS, writable
+from wfkit._paths import BUNDLED_NOTEBOOKS, writable
 
 
 def notebooks_command(

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from wfkit._errors import InputError
-from wfkit._places import suite_path
+from wfkit._paths import suite_path
 from wfkit.cli._flags import flag_for, numbers, pairs
 from wfkit.evaluation.suite._format import OWN_MODEL, Suite, checked_suite, read_suite, spec_kind
-from wfkit.models._registry import kinds_that_take
+from wfkit.models._registry import trainable_kinds
 
 _Settings = dict[str, Any]
 _MOCKS = ["mock", "mock-agent"]
@@ -84,7 +84,7 @@ def _candidates(listed: list[_Settings], flags: _Settings, one_model: bool) -> l
 def _set_model_options(candidates: list[_Settings], flags: _Settings) -> None:
     for name, value in _among(flags, "base_url", "fallback", "batch").items():
         _apply(candidates, flag_for(name), {name: value}, ["openai"])
-    _apply(candidates, "--train", _among(flags, "train"), kinds_that_take("train"))
+    _apply(candidates, "--train", _among(flags, "train"), trainable_kinds())
     priced = _among(flags, "currency")
     if "price" in flags:
         priced["price"] = numbers(flags["price"], "--price")

@@ -90,7 +90,7 @@ def simulate_command(
     With no argument it maps a week of the bundled tickets. It makes no paid call.
     """
     given = {name: value for name, value in locals().items() if value is not None}
-    from wfkit._places import writable
+    from wfkit._paths import writable
     from wfkit.cli._questions import answer
 
     if plot is not None and plot.suffix.lower() not in (".png", ".svg", ".pdf"):

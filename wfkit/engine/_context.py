@@ -10,7 +10,7 @@ from wfkit._errors import BadSetUp, InputError, ModelError, listing
 from wfkit.engine._state import Params, snapshot
 from wfkit.engine._thresholds import threshold_for
 from wfkit.engine.human._ask import ask_human
-from wfkit.engine.llm._classify import INSTRUCTIONS, Guess, label_prompt, opinion, voted
+from wfkit.engine.llm._classify import Guess, opinion, voted
 from wfkit.engine.llm._extract import extractor
 from wfkit.engine.llm._repair import Attempt, Checked, Checks, Rule, repair
 from wfkit.engine.runtime._attempts import awaited
@@ -18,6 +18,7 @@ from wfkit.engine.runtime._branch import BranchState
 from wfkit.engine.runtime._journal import Journal, key_of
 from wfkit.engine.tools._calls import call_tool
 from wfkit.engine.tools._tool import Tool
+from wfkit.models._label_prompt import INSTRUCTIONS, label_prompt
 from wfkit.models._protocol import LabelChoice, Origin, Reply, Request
 from wfkit.models._tokens import prompt_text
 

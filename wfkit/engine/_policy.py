@@ -12,15 +12,19 @@ from math import isfinite
 from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple
+from zipfile import BadZipFile, ZipFile, is_zipfile
 
 from wfkit._errors import InputError, check_format, listing
-from wfkit._places import writable
-from wfkit._plain import from_plain, to_plain
+from wfkit._json_values import from_plain, to_plain
+from wfkit._paths import writable
 from wfkit.engine._trace import Event
 from wfkit.models._digest import digest
 from wfkit.models._protocol import Identity
+from wfkit.tickets._mask import masked_value
 
 _FORMAT = 1
+POLICY_MEMBER = "policy.json"
+"""The policy's name inside the zip file of a tuned model."""
 _KIND = "wfkit policy"
 _FEWEST_TO_PIN = 5
 
@@ -108,13 +112,15 @@ class Policy:
     """`n`, `auto_rate` and `auto_error` on the tickets that it was tested on."""
     simulated: bool
     _tuned_on: Mapping[str, Mapping[str, Any]] = field(repr=False)
+    masked: tuple[str, ...] = ()
+    """The keys of the state that were masked when it was tuned. A live run masks them too."""
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Policy:
         """The policy in a file."""
         file = Path(path).expanduser()
         try:
-            stored = from_plain(json.loads(file.read_bytes()))
+            stored = from_plain(json.loads(_read(file)))
             version = stored.pop("format") if stored.pop("kind") == _KIND else None
             if version == _FORMAT:
                 if not stored["params"]:
@@ -127,12 +133,15 @@ class Policy:
                     }
                     for node, parts in stored.pop("tuned_on").items()
                 }
+                stored["masked"] = tuple(map(str, stored.get("masked", ())))
                 return cls(**stored | {"params": dict(stored["params"])}, _tuned_on=tuned_on)
+        except InputError:
+            raise
         except OSError as error:
             raise InputError(f"Cannot read the policy {path}: {error.strerror}.") from None
         except json.JSONDecodeError as error:
             raise InputError(f"{file.name}, line {error.lineno}, is not valid JSON.") from None
-        except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError, BadZipFile):
             version = None
         if version is not None:
             check_format(file.name, version, _FORMAT)
@@ -141,6 +150,11 @@ class Policy:
         )
 
     def _save(self, path: str | os.PathLike[str]) -> None:
+        content = self._as_bytes()
+        with writable(path, "the policy") as draft:
+            draft.write_bytes(content)
+
+    def _as_bytes(self) -> bytes:
         for name, value in self.params.items():
             if from_plain(to_plain(value)) != value:
                 raise InputError(
@@ -148,10 +162,15 @@ class Policy:
                     f"{type(value).__name__}."
                 )
         fields = {key.lstrip("_"): value for key, value in asdict(self).items()}
+        # A wfkit that cannot mask refuses a policy with this key, and so opens all others.
+        if not self.masked:
+            del fields["masked"]
         document = to_plain({"format": _FORMAT, "kind": _KIND} | fields)
-        with writable(path, "the policy") as draft:
-            text = json.dumps(document, ensure_ascii=False, indent=1) + "\n"
-            draft.write_bytes(text.encode(errors="backslashreplace"))
+        text = json.dumps(document, ensure_ascii=False, indent=1) + "\n"
+        return text.encode(errors="backslashreplace")
+
+    def _mask(self, state: Mapping[str, Any]) -> dict[str, Any]:
+        return {k: masked_value(v) if k in self.masked else v for k, v in state.items()}
 
     def _differences(
         self, requests: Mapping[str, FirstRequest], models: Mapping[str, Identity]
@@ -174,6 +193,15 @@ class Policy:
                 for part in parts
             ):
                 raise InputError(f'The policy gives "{name}" as {value!r:.60}, not as a number.')
+
+
+def _read(file: Path) -> bytes:
+    if not is_zipfile(file):
+        return file.read_bytes()
+    with ZipFile(file) as archive:
+        if POLICY_MEMBER not in archive.namelist():
+            raise InputError(f"{file.name} holds no policy: no threshold was certified for it.")
+        return archive.read(POLICY_MEMBER)
 
 
 def _changes(tuned: Mapping[str, Any], asked: FirstRequest, used: Identity) -> Iterator[str]:

@@ -147,8 +147,10 @@ class Workflow:
         state = {} if state is None else state
         if not hasattr(state, "keys"):
             raise InputError(f'The state is a dict like {{"text": ...}}, not {state!r:.60}.')
+        if self._policy and self._policy.masked:
+            state = self._policy._mask(state)
         ticket = TicketRef(str(state.get("id", "")), str(state.get("text", "")))
-        graph, models, values = self._graph, by_role(llm), self._with_defaults(params or {})
+        graph, models, values = self._graph, by_role(llm), self._with_defaults(params)
         live = caller.live if (caller := CALLER.get()) else True
         setup = RunSetup(_run_id(run_id), self.name, graph.names, values, ticket, live)
         first = Checkpoint(graph.start, snapshot(dict(state)))
@@ -208,7 +210,7 @@ class Workflow:
         `effects` is true.
         """
         self._check_call(steps)
-        self._check_declared(params or {})
+        self._check_declared(() if params is None else params)
         with _halts, _lifecycle.opened(self, run, store, claim=False) as parent:
             point, old = _lifecycle.fork_point(self, parent, step), parent.setup
             values = {**self.params, **old.params, **(params or {})}
@@ -282,7 +284,9 @@ class Workflow:
                 hint = suggestion(name, self.params)
                 raise InputError(f'Workflow "{self.name}" has no parameter "{name}". {hint}')
 
-    def _with_defaults(self, params: Mapping[str, Any]) -> dict[str, Any]:
+    def _with_defaults(self, params: Mapping[str, Any] | None) -> dict[str, Any]:
+        if params is None:
+            return dict(self.params)
         self._check_declared(params)
         return {**self.params, **params}
 

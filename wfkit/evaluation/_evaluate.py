@@ -75,7 +75,7 @@ def evaluate(
     `cluster` is a Dask client, or a scheduler's address, whose workers then run the tickets.
     """
     scored = ScoredRuns.of(flow, tickets, llm, EvaluationOptions().updated(locals()))
-    return Evaluation(scored, flow._with_defaults(params or {}))._delivered()
+    return Evaluation(scored, flow._with_defaults(params))._delivered()
 
 
 class Evaluation(Result):

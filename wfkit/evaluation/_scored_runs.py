@@ -21,8 +21,10 @@ from wfkit.evaluation.runner._outcome import Outcome
 from wfkit.evaluation.runner._ticket_runs import records_of
 from wfkit.evaluation.storage._outcome_table import blocks
 from wfkit.models._protocol import Identity
+from wfkit.tickets._columns import plain
 from wfkit.tickets._duplicates import one_of_each
 from wfkit.tickets._load import Source, as_tickets
+from wfkit.tickets._mask import masked_value
 
 _SCORED_AT_ONCE = 2000
 
@@ -58,8 +60,17 @@ class ScoredRuns:
         flow = checked_flow(flow)
         if options.routes is None:
             options = replace(options, routes=flow.routes)
-        scoring = options.scoring()
-        return cls(EvaluationRunner(flow, as_tickets(tickets), llm, options), scoring)
+        scoring, table = options.scoring(), as_tickets(tickets)
+        if flow._policy and (keys := [key for key in flow._policy.masked if key in table]):
+            table = table.assign(**{key: table[key].map(masked_value) for key in keys})
+            table.attrs["masked"] = keys
+        return cls(EvaluationRunner(flow, table, llm, options), scoring)
+
+    @property
+    def masked(self) -> tuple[str, ...]:
+        """The columns that the workflow saw masked."""
+        masked = set(map(plain, self.tickets.attrs.get("masked", ())))
+        return tuple(column for column in self.runner.columns if plain(column) in masked)
 
     @property
     def options(self) -> EvaluationOptions:

@@ -69,7 +69,7 @@ def sweep(
     """
     points = Grid({"threshold": THRESHOLDS} if grid is None else grid)
     scored = ScoredRuns.of(flow, tickets, llm, EvaluationOptions().updated(locals()))
-    return Sweep(scored, points, params or {})._delivered()
+    return Sweep(scored, points, flow._with_defaults(params))._delivered()
 
 
 class Sweep(Result):

@@ -123,6 +123,8 @@ class Traits(NamedTuple):
     retries: bool = False
     votes: int = 1
     """How often each classification is asked. With several, confidence is the winner's share."""
+    fixed_prompt: bool = False
+    """Whether it answers only the prompt that it has, as a recording does."""
 
 
 class Identity(NamedTuple):
@@ -171,6 +173,10 @@ class Model(ABC):
     def _free_reply(self, request: Request) -> Reply | None:
         """The reply, if it can be had without sending anything."""
         return None
+
+    def _as_sent(self, request: Request) -> Request:
+        """The request as a server would get it, for estimates of its size."""
+        return request
 
     def _cost_of(self, input_tokens: int, output_tokens: int, cached_tokens: int) -> float | None:
         """What a call of this size costs, if that is known beforehand."""
@@ -221,6 +227,9 @@ class BaseWrapper(Model):
 
     def _free_reply(self, request: Request) -> Reply | None:
         return self.inner._free_reply(request)
+
+    def _as_sent(self, request: Request) -> Request:
+        return self.inner._as_sent(request)
 
     def _cost_of(self, input_tokens: int, output_tokens: int, cached_tokens: int) -> float | None:
         return self.inner._cost_of(input_tokens, output_tokens, cached_tokens)

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from wfkit._errors import BadSetUp, InputError, ModelError, check_format
-from wfkit._places import BUNDLED_RECORDINGS, writable
+from wfkit._paths import BUNDLED_RECORDINGS, writable
 from wfkit.models._digest import digest
 from wfkit.models._prices import one_currency
 from wfkit.models._protocol import Identity, Model, Reply, Request, Traits
@@ -113,6 +113,7 @@ class Recorded(Model):
                 self._notes = (f"The replies were recorded from {names}.", *header["notes"])
                 self.simulated, self.can_write = header["simulated"], any(self._roles.values())
                 self._traits = Traits(
+                    fixed_prompt=True,
                     free=True,
                     currency=header["currency"],
                     falls_back=header["falls_back"],

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import inspect
 import os
 from collections.abc import Callable, Mapping
 from functools import partial
+from inspect import signature
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from wfkit._errors import InputError, WfkitError, suggestion
-from wfkit._places import cache_folder
+from wfkit._paths import cache_folder
 from wfkit.models._imports import module_in
 from wfkit.models._protocol import Model
 from wfkit.models.wrappers._stack import OPTIONS, REMOTE_OPTIONS, WrapperOptions
@@ -32,8 +32,14 @@ class ModelKind(NamedTuple):
     cache: Literal["by default", "on request", "never"] = "never"
     takes: tuple[str, ...] = ()
     """Which of `train`, `price`, `base_url` and `api_key` the builder gets."""
+    prompted: bool = False
+    """Whether it is a language model, which gets `train` as examples in its prompt."""
     on_server: bool = False
     """If so, the builder also gets the `WrapperOptions` and the cache folder, and applies them."""
+
+    @property
+    def trainable(self) -> bool:
+        return self.prompted or "train" in self.takes
 
 
 _KINDS = {
@@ -42,6 +48,7 @@ _KINDS = {
         argument="NAME",
         cache="by default",
         takes=("base_url", "api_key"),
+        prompted=True,
         on_server=True,
     ),
     "baseline": ModelKind("wfkit.models.classifiers._baseline:Baseline", takes=("train",)),
@@ -50,9 +57,12 @@ _KINDS = {
     "mock-agent": ModelKind(
         "wfkit.models.mocks._mock_agent:MockAgent", cache="on request", takes=("price",)
     ),
-    "hf": ModelKind("wfkit.models.classifiers._hf:LabelScorer", "NAME", cache="by default"),
+    "hf": ModelKind(
+        "wfkit.models.classifiers._hf:LabelScorer", "NAME", cache="by default", prompted=True
+    ),
     "embed": ModelKind("wfkit.models.classifiers._embed:Embedder", "NAME", takes=("train",)),
     "replay": ModelKind("wfkit.models._recording:Recorded", "FILE"),
+    "tuned": ModelKind("wfkit.tuning._file:load_tuned", "FILE", takes=("base_url", "api_key")),
 }
 _USERS_OWN = ModelKind("", cache="on request", takes=("train", "base_url", "api_key"))
 
@@ -62,8 +72,8 @@ def kind_of(spec: str) -> ModelKind:
     return _KINDS.get(spec.partition(":")[0], _USERS_OWN)
 
 
-def kinds_that_take(option: str) -> list[str]:
-    return [word for word, kind in _KINDS.items() if option in kind.takes]
+def trainable_kinds() -> list[str]:
+    return [word for word, kind in _KINDS.items() if kind.trainable]
 
 
 def model(
@@ -78,12 +88,13 @@ def model(
 ) -> Model:
     """Build a model, with its cache, retries and limits in place.
 
-    `spec` is "openai:NAME", "hf:NAME", "embed:NAME", "replay:FILE", "baseline", "keywords", "mock",
-    "mock-agent", or a model of your own: the object, or "MODULE:NAME", which is also looked for in
-    the folder `import_from`. `cache` is a folder, or False; by default "openai:" and "hf:" use the
-    user's cache folder. `train` holds the examples for "baseline" and "embed:". Any model takes
-    `fallback`, `requests_per_minute`, `tokens_per_minute`, `daily_cap`, `price`, `currency`,
-    `votes` and `actions`. docs/models.md lists every option.
+    `spec` is "openai:NAME", "hf:NAME", "embed:NAME", "replay:FILE", "tuned:FILE", "baseline",
+    "keywords", "mock", "mock-agent", or a model of your own: the object, or "MODULE:NAME", which is
+    also looked for in the folder `import_from`. `cache` is a folder, or False; by default "openai:"
+    and "hf:" use the user's cache folder. "baseline" and "embed:" learn from the tickets `train`,
+    and a language model is shown the nearest of them. Any model takes `fallback`, `reply`,
+    `requests_per_minute`, `tokens_per_minute`, `daily_cap`, `price`, `currency`, `votes` and
+    `actions`. docs/models.md lists every option.
     """
     shared = {name: options.pop(name) for name in OPTIONS if name in options}
     server = {"base_url": base_url, "api_key": api_key}
@@ -94,9 +105,12 @@ def model(
     wrappers = WrapperOptions(**shared)
     if isinstance(spec, Model):
         kind, built = _USERS_OWN, _built(spec.name, lambda: spec, options)
+        wrappers.train = train
     else:
         kind = kind_of(str(spec))
         build = _builder(str(spec), kind, Path(import_from))
+        if kind.prompted or (kind is _USERS_OWN and "train" not in signature(build).parameters):
+            wrappers.train, train = train, None
         given = server | {"train": train, "price": wrappers.price}
         options |= {name: given[name] for name in kind.takes if given[name] is not None}
         if cache is None or kind.cache == "never":
@@ -155,7 +169,7 @@ def _imported(spec: str, folder: Path) -> Callable[..., Any]:
 
 
 def _built(spec: str, build: Callable[..., object], options: dict[str, Any]) -> Model:
-    known = inspect.signature(build).parameters
+    known = signature(build).parameters
     if all(parameter.kind is not parameter.VAR_KEYWORD for parameter in known.values()):
         for name in options.keys() - known.keys():
             hint = suggestion(name, [*known, *OPTIONS])

@@ -6,7 +6,7 @@ from tempfile import mkdtemp
 from weakref import finalize
 
 from wfkit import Workflow
-from wfkit._places import BUNDLED_TICKETS
+from wfkit._paths import BUNDLED_TICKETS
 from wfkit.agents import Memory, blocked
 from wfkit.recipes._assistant import assistant
 from wfkit.recipes._helpdesk import MEMORY, query

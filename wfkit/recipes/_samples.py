@@ -7,7 +7,7 @@ from typing import Any
 
 from wfkit import InputError
 from wfkit._errors import require_extra
-from wfkit._places import BUNDLED_TICKETS
+from wfkit._paths import BUNDLED_TICKETS
 from wfkit.recipes._mail import letter
 from wfkit.recipes._office import Office
 

@@ -46,6 +46,8 @@ def triage(
     refund_limit: float = 200,
     verify: Callable[[Mapping[str, Any]], bool] = _flagged_as_verified,
     cascade: bool = False,
+    instructions: str | None = None,
+    reply: bool = True,
 ) -> Workflow:
     """Receive, verify, classify, gate, handle, check and archive a ticket.
 
@@ -57,6 +59,8 @@ def triage(
         and accepts a ticket that has no such field.
     cascade: ask the model for role "cheap" first, and the "classify" model only if the cheap one's
         confidence is under the parameter "cheap_threshold".
+    instructions: your own words for the model, above the list of labels.
+    reply: False only routes. Nothing is drafted or checked, and no refund is decided.
 
     The model's roles are "classify", "write" and "check". Each node lists the keys it may write.
     """
@@ -99,7 +103,9 @@ def triage(
     def screen(ctx: Context) -> str:
         # A threshold that no confidence can reach turns this stage off, and saves its call.
         if ctx.passes(1, "cheap_threshold"):
-            guess = ctx.classify(ctx.state["text"], described, role="cheap")
+            guess = ctx.classify(
+                ctx.state["text"], described, instructions=instructions, role="cheap"
+            )
             label, score = guess.label, guess.confidence
             if (
                 label
@@ -117,7 +123,9 @@ def triage(
 
     @flow.node(to="gate", writes=["label", "confidence", "reason"])
     def classify(ctx: Context) -> None:
-        guess = ctx.classify(ctx.state["text"], described, role="classify")
+        guess = ctx.classify(
+            ctx.state["text"], described, instructions=instructions, role="classify"
+        )
         ctx.state.update(label=guess.label, confidence=guess.confidence, reason=guess.reason)
 
     @flow.node(to=[*handlers, "review"], writes="route")
@@ -137,11 +145,12 @@ def triage(
         handle, writes = _write_reply, ["reply"]
         if route == refund_route:
             handle, writes = _handle_refund, ["reply", "proposal", "refund"]
-        flow.node(["check", "escalate", "archive"], name=name, writes=[*writes, "escalation"])(
-            handle
-        )
+        if reply:
+            exits = ["check", "escalate", "archive"]
+            flow.node(exits, name=name, writes=[*writes, "escalation"])(handle)
+        else:
+            flow.node("archive", name=name, writes=[])(_only_route)
 
-    @flow.node(to=["archive", *handlers, "escalate"], writes=["feedback", "rewrites", "escalation"])
     def check(ctx: Context) -> str:
         state = ctx.state
         work = f"Label: {state['label']}\n{_brief(state)}\n\nReply:\n{state['reply']}"
@@ -155,6 +164,10 @@ def triage(
             return _escalate(ctx, f"The reply failed its check after {_MOST_REWRITES} rewrites.")
         state["rewrites"] += 1
         return branches[state["route"]]
+
+    if reply:
+        exits = ["archive", *handlers, "escalate"]
+        flow.node(exits, writes=["feedback", "rewrites", "escalation"])(check)
 
     @flow.node(to="archive", writes=["label", "route", "reply", "refund"])
     def escalate(ctx: Context) -> None:
@@ -178,6 +191,10 @@ def _brief(state: Mapping[str, Any]) -> str:
     """The ticket and what code has decided about it."""
     decided = "Decided: the refund is approved.\n" if state.get("refund") == "approved" else ""
     return f"{decided}Message:\n{state['text']}"
+
+
+def _only_route(ctx: Context) -> None:
+    """The ticket has reached its route, and nothing is drafted."""
 
 
 def _write_reply(ctx: Context) -> str:

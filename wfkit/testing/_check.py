@@ -90,7 +90,7 @@ def check(
         raise InputError(f"Expected a wk.Workflow first, not a {type(flow).__name__}.")
     check_number("examples", examples, whole=True)
     flow, wanted = flow._frozen(), invariants or INVARIANTS
-    values = flow._with_defaults(params or {})
+    values = flow._with_defaults(params)
     if threshold != "threshold" and threshold not in values:
         raise InputError(f'Workflow "{flow.name}" has no parameter "{threshold}".')
     gate = threshold if threshold in values else None

@@ -9,7 +9,7 @@ import pandas as pd
 from wfkit._errors import InputError, listing
 from wfkit.tickets._columns import find_column, plain
 from wfkit.tickets._remarks import Remarks
-from wfkit.tickets._usual import is_firm, usual_id, usual_label, usual_text
+from wfkit.tickets._usual_columns import is_firm, usual_id, usual_label, usual_text
 
 
 class Chosen(NamedTuple):

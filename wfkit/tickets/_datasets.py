@@ -10,7 +10,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from wfkit._errors import InputError, suggestion
-from wfkit._places import BUNDLED_TICKETS, cache_folder
+from wfkit._paths import BUNDLED_TICKETS, cache_folder
 from wfkit.tickets._remarks import Remarks
 from wfkit.tickets.formats._files import read_table
 

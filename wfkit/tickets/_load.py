@@ -8,7 +8,6 @@ from functools import reduce
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from wfkit._errors import InputError, counted, listing
@@ -23,18 +22,18 @@ from wfkit.tickets._cells import (
     without_html,
 )
 from wfkit.tickets._choose import Chosen, choose
-from wfkit.tickets._columns import cell_text, unique_names, unused_name
+from wfkit.tickets._columns import unique_names, unused_name
 from wfkit.tickets._datasets import DATASETS, named_dataset, read_dataset
 from wfkit.tickets._labels import merged
 from wfkit.tickets._limits import MOST_CHARACTERS
 from wfkit.tickets._mask import mask as masked
+from wfkit.tickets._mask import masked_value
 from wfkit.tickets._remarks import Remarks
-from wfkit.tickets._usual import AMOUNTS, TIMES, among
+from wfkit.tickets._usual_columns import AMOUNTS, TIMES, among
 from wfkit.tickets.formats._files import read_table
 
 Source = str | os.PathLike[str] | pd.DataFrame
 _CORE = ("id", "text", "label")
-_TEN_DIGITS = 1e9
 
 
 class Loaded(NamedTuple):
@@ -219,22 +218,13 @@ def _look_over(tickets: pd.DataFrame, remarks: Remarks) -> None:
 def _masked_tickets(tickets: pd.DataFrame, remarks: Remarks) -> pd.DataFrame:
     """A workflow may be shown any column, so all are masked but the id, the label and the time."""
     result = tickets.copy()
-    for column in tickets.columns.drop(["id", "label", *among(tickets.columns, TIMES)]):
+    columns = tickets.columns.drop(["id", "label", *among(tickets.columns, TIMES)]).tolist()
+    result.attrs["masked"] = columns  # A policy that is tuned on these tickets masks the same.
+    for column in columns:
         old = tickets[column].tolist()
-        new = list(map(_masked, old))
+        new = list(map(masked_value, old))
         if any(a is not b for a, b in zip(old, new, strict=True)):
             result[column] = pd.Series(new, tickets.index, dtype=object).infer_objects()
     changed = int((result["text"] != tickets["text"]).sum())
     remarks.chose(f"masked personal data in the text of {counted(changed, 'ticket')}.")
     return result
-
-
-def _masked(cell: object) -> object:
-    if isinstance(cell, dict):
-        return {key: _masked(value) for key, value in cell.items()}
-    if isinstance(cell, list | np.ndarray):
-        return [_masked(value) for value in cell]
-    if isinstance(cell, str) or (isinstance(cell, int | float) and cell >= _TEN_DIGITS):
-        text = cell_text(cell)
-        return cell if (hidden := masked(text)) == text else hidden
-    return cell

@@ -1,6 +1,7 @@
 """Masking emails, phone numbers, card numbers and Chinese id numbers."""
 
 import re
+from typing import Any
 
 from wfkit._errors import InputError
 from wfkit.tickets._duplicates import HAN
@@ -9,6 +10,7 @@ from wfkit.tickets._duplicates import HAN
 _FOLD = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _FOLD |= dict.fromkeys(map(ord, "\u00a0\u2009\u202f\u3000"), ord(" "))
 _FOLD |= dict.fromkeys(map(ord, "\u2010\u2011\u2012\u2013\u2014"), ord("-"))
+_TEN_DIGITS = 1e9
 _LETTER = "A-Za-z0-9À-ɏ"
 _BIRTHDAY = r"\d\d(?:0[1-9]|1[0-2])(?:[0-2]\d|3[01])"
 # Only between longer groups, or the columns of a pasted table would run together.
@@ -51,6 +53,18 @@ def mask(text: str) -> str:
             parts += [text[end : found.start()], f"[{kind}]"]
             end = found.end()
     return "".join([*parts, text[end:]])
+
+
+def masked_value(value: Any) -> Any:
+    """A cell, or a value of a run's state, with all the text and long numbers in it masked."""
+    if isinstance(value, dict):
+        return {key: masked_value(item) for key, item in value.items()}
+    if isinstance(value, list | tuple) or getattr(value, "shape", None):
+        return [masked_value(item) for item in value]
+    if isinstance(value, str) or (isinstance(value, int | float) and value >= _TEN_DIGITS):
+        text = value if isinstance(value, str) else str(value).removesuffix(".0")
+        return value if (hidden := mask(text)) == text else hidden
+    return value
 
 
 def _kind_of_number(number: str) -> str | None:

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from wfkit._errors import InputError, listing
-from wfkit._places import writable
+from wfkit._paths import writable
 
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _ENDINGS = (".csv", ".xlsx", ".jsonl")

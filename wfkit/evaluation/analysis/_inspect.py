@@ -12,7 +12,7 @@ from wfkit.display._text import shorten, text_table
 from wfkit.tickets._duplicates import normalise
 from wfkit.tickets._load import Loaded, Source, load
 from wfkit.tickets._times import read_times
-from wfkit.tickets._usual import TIMES, among
+from wfkit.tickets._usual_columns import TIMES, among
 
 _RARE = 5
 _DELTA = 0.05

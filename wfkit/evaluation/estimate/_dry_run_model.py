@@ -46,7 +46,7 @@ class DryRunModel(BaseWrapper):
     def complete(self, request: Request) -> Reply:
         if reply := self._free_reply(request):
             return reply
-        self._charges.append(Charge(self.inner, request))
+        self._charges.append(Charge(self.inner, self._as_sent(request)))
         manner = self._behaviour.manner
         if manner == "refuses":
             return Reply("", "refusal")

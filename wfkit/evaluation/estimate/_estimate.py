@@ -95,7 +95,7 @@ def estimate(
     title = f"Estimate for {flow.name} on {names}, {counted(len(table), 'ticket')}"
     all_runs, lines = (
         ticket_runs_of(table, columns),
-        _lines(grid, flow._with_defaults(params or {})),
+        _lines(grid, flow._with_defaults(params)),
     )
     if all(model._traits.free and not model.can_write for model in models.values()):
         zero = Range(0, 0, 0)

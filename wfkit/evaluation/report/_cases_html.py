@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from wfkit._places import writable
+from wfkit._paths import writable
 from wfkit.display._text import shorten
 from wfkit.evaluation.metrics._rows import frame_rows
 from wfkit.evaluation.report._case_rows import label_rows, misses, score_rows, shown_metrics

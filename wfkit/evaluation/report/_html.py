@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from wfkit._errors import InputError
-from wfkit._places import writable
+from wfkit._paths import writable
 from wfkit.display._text import metric_text, money, shorten
 from wfkit.evaluation._evaluate import Evaluation
 from wfkit.evaluation.analysis._compare import Comparison

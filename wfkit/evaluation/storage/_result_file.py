@@ -12,7 +12,7 @@ from typing import Any
 import pandas as pd
 
 from wfkit._errors import InputError, LimitReached, check_format
-from wfkit._plain import from_plain
+from wfkit._json_values import from_plain
 from wfkit.engine._run import Run
 from wfkit.engine._trace import Event
 from wfkit.evaluation._evaluate import Evaluation
@@ -90,8 +90,7 @@ class _ResultReader:
     def result(self) -> Evaluation | Sweep:
         header = self._header
         tickets = pd.DataFrame(self.cells, columns=header["columns"])
-        if header["credit"]:
-            tickets.attrs["credit"] = header["credit"]
+        tickets.attrs = {name: header[name] for name in ("credit", "masked") if header.get(name)}
         runner = LoadedRunner(header, tickets, self._runs, self._lasts)
         scored = ScoredRuns(runner, Scoring(**header["scoring"]), None, self._scores)
         rows = [row for row, last in enumerate(self._lasts) if last >= 0]

@@ -10,8 +10,8 @@ from typing import Any, TextIO, cast
 
 import numpy as np
 
-from wfkit._places import writable
-from wfkit._plain import to_plain
+from wfkit._json_values import to_plain
+from wfkit._paths import writable
 from wfkit.engine._run import Run
 from wfkit.engine.store._values import readable
 from wfkit.evaluation._scored_runs import ScoredRuns
@@ -50,6 +50,7 @@ def _lines(scored: ScoredRuns, finished: set[int], header: Mapping[str, Any]) ->
         "tickets": len(scored.tickets),
         "columns": list(map(str, scored.tickets.columns)),
         "credit": scored.tickets.attrs.get("credit"),
+        "masked": scored.tickets.attrs.get("masked"),
         "scoring": {name: getattr(scored.scoring, name) for name in _SCORING},
         "scorers": list(scored.scores),
         **header,

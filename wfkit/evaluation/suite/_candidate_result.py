@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from wfkit._plain import to_plain
+from wfkit._json_values import to_plain
 from wfkit.display._text import money, shorten
 from wfkit.evaluation._evaluate import Evaluation
 from wfkit.evaluation._result import Result

@@ -95,9 +95,9 @@ class Candidate(_Section):
             raise ValueError("give either a model or a predicted column")
         if self.predicted is not None and self.confidence is None:
             raise ValueError("predicted needs a confidence column too")
-        takes = kind_of(self.model).takes if self.model else ()
-        if self.train is not None and "train" not in takes:
-            raise ValueError("only baseline and embed:NAME take train, or a model of your own")
+        trainable = self.model is not None and kind_of(self.model).trainable
+        if self.train is not None and not trainable:
+            raise ValueError("only baseline, embed:NAME, a language model or your own take train")
         return self
 
 

@@ -8,7 +8,7 @@ from functools import partial
 import pandas as pd
 
 from wfkit._errors import InputError, ModelUnavailable, listing
-from wfkit._places import suite_path
+from wfkit._paths import suite_path
 from wfkit.display._shown import Shown
 from wfkit.engine.runtime._environment import Models
 from wfkit.evaluation._evaluate import Evaluation

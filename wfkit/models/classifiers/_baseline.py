@@ -13,7 +13,8 @@ from wfkit.models._protocol import (
     Request,
     TicketRef,
 )
-from wfkit.models.classifiers._svm import Corpus, Margins, Svm
+from wfkit.models.classifiers._svm import Corpus, Svm
+from wfkit.models.classifiers._terms import Floats
 from wfkit.tickets._duplicates import normalise
 from wfkit.tickets._load import Source, as_tickets
 
@@ -29,7 +30,7 @@ class Baseline(BaseClassifier):
         self._training: str | None = None
         self._cross_fitted_on: str | None = None
         self._held_out: dict[str, Svm] = {}
-        self._margins: dict[tuple[Svm, str], Margins] = {}
+        self._margins: dict[tuple[Svm, str], Floats] = {}
         if train is not None:
             corpus = Corpus(as_tickets(train))
             self._svm, self._trained_on = corpus.fit(), set(corpus.texts)

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from wfkit._errors import InputError, ModelError, ModelUnavailable
-from wfkit._places import writable
+from wfkit._paths import writable
 from wfkit._progress import progress
 from wfkit.models._clock import Clock
 from wfkit.models._digest import digest

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from wfkit._errors import InputError
-from wfkit._places import cache_folder
+from wfkit._paths import cache_folder
 from wfkit.models._extending import Wrapper
 from wfkit.models._prices import Price, Priced, token_price
 from wfkit.models._protocol import Model
@@ -17,6 +17,7 @@ from wfkit.models.wrappers._breaker import Breaker
 from wfkit.models.wrappers._daily_cap import DailyCapped
 from wfkit.models.wrappers._fallback import WithFallback
 from wfkit.models.wrappers._json_actions import JsonActions
+from wfkit.models.wrappers._prompted import Prompted
 from wfkit.models.wrappers._rate_limit import RateLimited
 from wfkit.models.wrappers._retry import Retried
 from wfkit.models.wrappers._shorten import Shortened
@@ -40,6 +41,11 @@ class WrapperOptions:
     currency: str | None = None
     votes: int = 1
     actions: str = "native"
+    reply: str = "full"
+    embed: str | None = None
+    """An embedding model, with which to find the nearest of `train`."""
+    train: Any = None
+    """Past tickets to show as examples. `wk.model` sets it for a language model."""
 
     def around(
         self,
@@ -88,9 +94,24 @@ class WrapperOptions:
             model = JsonActions(model)
         elif self.actions != "native":
             raise InputError(f'actions is "native" or "json", not {self.actions!r:.40}.')
+        model = self._prompted(model)
         if self.fallback:
             model = WithFallback(model, self.fallback)
         return model if self.votes == 1 else Voting(model, self.votes)
+
+    def _prompted(self, model: Model) -> Model:
+        if self.reply not in ("full", "label"):
+            raise InputError(f'reply is "full" or "label", not {self.reply!r:.40}.')
+        past = None
+        if self.train is not None:
+            from wfkit.models.classifiers._past_tickets import in_label_order, index_tickets
+            from wfkit.tickets._load import as_tickets
+
+            past, _ = index_tickets(in_label_order(as_tickets(self.train)), self.embed)
+        elif self.embed is not None:
+            raise InputError("embed finds a language model's examples among train. Give both.")
+        label_only = self.reply == "label"
+        return Prompted(model, past, label_only) if past or label_only else model
 
     def _price(self, listed: Callable[[], Price | None]) -> tuple[Price | None, str | None]:
         currency = self.currency
@@ -107,6 +128,6 @@ class WrapperOptions:
         return listed(), "USD"
 
 
-OPTIONS = tuple(field.name for field in fields(WrapperOptions))
+OPTIONS = tuple(option.name for option in fields(WrapperOptions) if option.name != "train")
 _LIMITS = ("requests_per_minute", "tokens_per_minute", "daily_cap")
 REMOTE_OPTIONS = {"retries", "breaker_failures", "breaker_seconds", "max_chars"}

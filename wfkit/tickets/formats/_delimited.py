@@ -21,7 +21,7 @@ import pyarrow.csv
 
 from wfkit._errors import InputError
 from wfkit.tickets._remarks import Remarks
-from wfkit.tickets._usual import header_score
+from wfkit.tickets._usual_columns import header_score
 from wfkit.tickets.formats._layout import (
     HEAD_ROWS,
     FileRow,

@@ -11,7 +11,7 @@ import pandas as pd
 from wfkit._errors import InputError, counted
 from wfkit.tickets._columns import unique_names
 from wfkit.tickets._remarks import Remarks
-from wfkit.tickets._usual import header_score
+from wfkit.tickets._usual_columns import header_score
 
 HEAD_ROWS = 50
 _FOOT_ROWS = 20

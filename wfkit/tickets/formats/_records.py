@@ -10,7 +10,7 @@ import pandas as pd
 from wfkit._errors import InputError, listing
 from wfkit.tickets._limits import MOST_DEPTH
 from wfkit.tickets._remarks import Remarks
-from wfkit.tickets._usual import header_score
+from wfkit.tickets._usual_columns import header_score
 
 
 def read_records(

@@ -14,7 +14,7 @@ from wfkit._errors import InputError, listing, suggestion
 from wfkit.tickets._columns import cell_text
 from wfkit.tickets._limits import MOST_CELLS, check_size
 from wfkit.tickets._remarks import Remarks
-from wfkit.tickets._usual import header_score
+from wfkit.tickets._usual_columns import header_score
 from wfkit.tickets.formats._layout import HEAD_ROWS, FileRow, FileRows, lay_out
 
 _FLAG = "--sheet (sheet= in Python)"

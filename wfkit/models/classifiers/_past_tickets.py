@@ -1,0 +1,84 @@
+"""Labelled past tickets, and how similar a new ticket is to each of them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from wfkit._progress import progress
+from wfkit.models.classifiers._embeddings import Embeddings
+from wfkit.models.classifiers._svm import Corpus
+from wfkit.models.classifiers._terms import Floats, Sparse, inverse_frequencies, tf_idf
+from wfkit.tickets._duplicates import normalise, one_of_each
+
+
+class PastTickets:
+    """Distinct tickets in the order of their labels, with their terms and any embeddings."""
+
+    def __init__(
+        self,
+        texts: Sequence[str],
+        labels: Sequence[str],
+        counters: Sequence[Any],
+        embeddings: Embeddings | None = None,
+        vectors: Floats | None = None,
+        counts: Sequence[Sparse] | None = None,
+    ) -> None:
+        """`counters` know their terms. `vectors` and `counts` are made here unless given."""
+        self.texts, self.counters, self.embeddings = list(texts), counters, embeddings
+        self.labels = sorted(set(labels))
+        self.targets = np.searchsorted(np.array(self.labels, object), np.array(labels, object))
+        self.normalised = {normalise(text): row for row, text in enumerate(texts)}
+        counts = counts or self._counts(texts)
+        self._idfs = [inverse_frequencies(block) for block in counts]
+        self.features = tf_idf(counts, self._idfs)
+        self._by_term = self.features.T.tocsr()
+        self.vectors = self._vectors(texts) if vectors is None else vectors
+
+    def encode(self, texts: Sequence[str]) -> tuple[Sparse, Floats | None]:
+        """Their TF-IDF features and their embeddings."""
+        return tf_idf(self._counts(texts), self._idfs), self._vectors(texts)
+
+    def similarities(self, features: Sparse, vectors: Floats | None) -> dict[str, Floats]:
+        """The cosine with each past ticket, by "words" and by any "embeddings"."""
+        found = {"words": (features @ self._by_term).toarray() / len(self.counters)}
+        if vectors is not None and self.vectors is not None:
+            found["embeddings"] = vectors @ self.vectors.T
+        return found
+
+    def ranked(self, text: str, own_texts: Sequence[str]) -> list[int]:
+        """The rows from the most similar down, without those that duplicate `own_texts`."""
+        similarity = sum(self.similarities(*self.encode([text])).values(), np.zeros(1))[0]
+        own = {self.normalised.get(normalise(own_text)) for own_text in own_texts}
+        return [row for row in np.argsort(-similarity, kind="stable").tolist() if row not in own]
+
+    def _counts(self, texts: Sequence[str]) -> list[Sparse]:
+        normalised = [normalise(text) for text in texts]
+        return [counter.transform(normalised) for counter in self.counters]
+
+    def _vectors(self, texts: Sequence[str]) -> Floats | None:
+        if self.embeddings is None:
+            return None
+        if len(texts) == 1:
+            return self.embeddings.of(texts[0])[None]
+        vectors = []
+        with progress(len(texts), "ticket", "Embedding") as bar:
+            for text in texts:
+                vectors.append(self.embeddings.of(text))
+                bar.update()
+        return np.array(vectors)
+
+
+def in_label_order(tickets: pd.DataFrame) -> pd.DataFrame:
+    """One of each text. The order does not depend on that of the file."""
+    distinct = tickets.iloc[one_of_each(tickets["id"].tolist(), tickets["text"].tolist())]
+    keys = list(zip(distinct["label"], distinct["text"], strict=True))
+    return distinct.iloc[sorted(range(len(keys)), key=keys.__getitem__)].reset_index(drop=True)
+
+
+def index_tickets(tickets: pd.DataFrame, embed: str | None) -> tuple[PastTickets, Corpus]:
+    """For tickets that are `in_label_order`. `embed` names an embedding model."""
+    embeddings, corpus = None if embed is None else Embeddings(embed), Corpus(tickets)
+    texts, labels = tickets["text"].tolist(), tickets["label"].tolist()
+    return PastTickets(texts, labels, corpus.counters, embeddings, counts=corpus.counts), corpus
