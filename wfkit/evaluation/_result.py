@@ -58,6 +58,8 @@ class Result(Shown):
     def notes(self) -> list[str]:
         """What to know before trusting the figures."""
         notes = caveats(self._scored, self._outcomes)
+        if unsound := self._scored.runner.unsound:
+            notes.insert(0, unsound)
         if self._completion.stop:
             order = "in random order" if self._scored.runner.shuffled else "in the file's order"
             notes.insert(

@@ -5,7 +5,6 @@ from __future__ import annotations
 import builtins
 import os
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +17,6 @@ from wfkit.engine.runtime._record import Status, Stop
 from wfkit.engine.runtime._signals import Halt
 from wfkit.engine.store._database import open_file
 from wfkit.engine.store._stored_record import StoredRecord, load, read
-from wfkit.engine.store._values import as_text, readable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -125,27 +123,9 @@ class Runs:
     def inbox(self, flow: Workflow, llm: Models = None) -> Any:
         """A notebook widget in which a reviewer answers the workflow's questions."""
         require_extra("The inbox", "lab", "ipywidgets")
-        from wfkit.display._inbox import Card, Inbox
+        from wfkit.engine.store._inbox_cards import inbox_of
 
-        def answer(question: Question, given: object) -> str:
-            run = flow.resume(question.run_id, self._path, given, llm, question=question.id)
-            return " ".join([f"Run {run.id} {run._headline()}.", *filter(None, [run.error])])
-
-        def cards() -> builtins.list[Card]:
-            return [
-                Card(
-                    f"Run {question.run_id}, at {question.node}",
-                    question.text,
-                    {str(key): as_text(value) for key, value in question.state.items()},
-                    question.options,
-                    readable(question.arguments) if question.kind == "approval" else None,
-                    partial(answer, question),
-                    (question.run_id, question.id),
-                )
-                for question in self.pending(flow.name)
-            ]
-
-        return Inbox(cards)
+        return inbox_of(self.pending, self._path, flow, llm)
 
     def __repr__(self) -> str:
         return f"<Runs {Path(self._path).name}: {counted(len(self), 'run')}>"

@@ -85,6 +85,8 @@ class EvaluationRunner:
         if self.shuffled:
             Random(0).shuffle(order)
         self._order = np.array(order, np.intp)
+        self.unsound: str | None = None
+        """Why a run cannot stand for other parameter values. If set, nothing is certified."""
         self._begin()
 
     def _begin(self) -> None:

@@ -48,6 +48,7 @@ def describe_runner(runner: EvaluationRunner) -> dict[str, Any]:
             for role, model in runner.models.items()
         },
         "shuffled": runner.shuffled,
+        "unsound": runner.unsound,
         "requests_sent": runner.meter.requests_sent,
         "spent": runner.meter.spent,
     }
@@ -92,7 +93,7 @@ class LoadedRunner(EvaluationRunner):
             flow.node(exits, name=name, **shape.get("shapes", {}).get(name, {}))(_refuse)
         models = {role: _SavedModel(model) for role, model in stored["models"].items()}
         super().__init__(flow, tickets, models, EvaluationOptions(concurrency=1))
-        self.shuffled = stored["shuffled"]
+        self.shuffled, self.unsound = stored["shuffled"], stored.get("unsound")
         self.meter.count(stored["requests_sent"])
         self.meter.pay("a saved model", stored["spent"])
         self.outcomes, self._last[:] = runs, lasts
