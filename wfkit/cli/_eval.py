@@ -10,8 +10,10 @@ from typer import Argument, Option
 from wfkit._errors import InputError
 from wfkit.cli import _flags as flags
 from wfkit.cli._flags import flag
+from wfkit.cli._ticket_flags import TicketFlags, with_ticket_flags
 
 
+@with_ticket_flags
 def eval_command(
     source: Annotated[
         str | None,
@@ -19,11 +21,8 @@ def eval_command(
             metavar="SOURCE", help="A file of tickets, a data set, a SUITE.yaml or a bundled suite."
         ),
     ] = None,
-    text: flags.Text = None,
-    label: flags.Label = None,
-    id: flags.Id = None,
-    sheet: flags.Sheet = None,
-    mask: flags.Mask = False,
+    *,
+    ticket_flags: TicketFlags,
     column: Annotated[
         list[str] | None, flag("COL", "Another column that the workflow may see.")
     ] = None,
@@ -103,7 +102,7 @@ def eval_command(
     The bundled suites are triage, intake, assistant, orders and research. With no argument it
     runs triage without its gates. Flags override a suite's settings.
     """
-    given = dict(locals())
+    given = dict(locals()) | ticket_flags
     from wfkit.cli._files import Files
     from wfkit.cli._output import Output, show_estimates, show_results
     from wfkit.cli._overlay import overlay

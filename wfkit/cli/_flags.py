@@ -12,11 +12,6 @@ def flag(metavar: str, help: str) -> Any:
     return Option(metavar=metavar, help=help, show_default=False)
 
 
-Text = Annotated[list[str] | None, flag("COL", "The text column. Repeat to join some.")]
-Label = Annotated[str | None, flag("COL", "The column of true labels.")]
-Id = Annotated[str | None, flag("COL", "The column of ticket ids.")]
-Sheet = Annotated[str | None, flag("NAME", "A workbook's sheet, by name or counted from 1.")]
-Mask = Annotated[bool, Option("--mask", help="Hide emails and phone, card and id numbers.")]
 Limit = Annotated[int | None, flag("N", "Use a seeded random sample of N tickets.")]
 Flow = Annotated[str | None, flag("MODULE:NAME", "The workflow. Default: triage.")]
 OutOfScope = Annotated[str | None, flag("LABEL", "A label that goes to a person.")]

@@ -9,11 +9,12 @@ from wfkit._paths import suite_path
 from wfkit.cli._flags import flag_for, numbers, pairs
 from wfkit.evaluation.suite._format import OWN_MODEL, Suite, checked_suite, read_suite, spec_kind
 from wfkit.models._registry import trainable_kinds
+from wfkit.tickets._options import ReadOptions
 
 _Settings = dict[str, Any]
 _MOCKS = ["mock", "mock-agent"]
 
-TICKET_FLAGS = ("text", "label", "id", "sheet", "mask", "limit")
+TICKET_FLAGS = (*ReadOptions.model_fields, "limit")
 _SUITE_FLAGS = (
     *("workflow", "out_of_scope", "threshold", "policy", "max_error", "concurrency", "budget"),
 )
@@ -37,7 +38,8 @@ def overlay(
     `flags` are named as the parameters of `eval_command`, and any others are ignored. `one_model`
     keeps only the candidate that --model names, or else the first.
     """
-    flags = {name: v for name, v in flags.items() if v is not None and v is not False}
+    # False is a switch that was left out, except that it is how --no-header is given.
+    flags = {n: v for n, v in flags.items() if v is not None and (v is not False or n == "header")}
     path = suite_path("triage" if source is None else source)
     is_suite = path.suffix.lower() in (".yaml", ".yml")
     suite = read_suite(path) if is_suite else checked_suite({"tickets": source}, command)

@@ -11,19 +11,19 @@ from typer import Argument, Exit, Option
 from wfkit._errors import InputError
 from wfkit.cli import _flags as flags
 from wfkit.cli._flags import flag
+from wfkit.cli._ticket_flags import TicketFlags, with_ticket_flags
 
 _DRIFTED = 1
 
 
+@with_ticket_flags
 def simulate_command(
     source: Annotated[
         str | None,
         Argument(metavar="SOURCE", help="A saved result, tickets, a data set or a SUITE.yaml."),
     ] = None,
-    text: flags.Text = None,
-    label: flags.Label = None,
-    id: flags.Id = None,
-    sheet: flags.Sheet = None,
+    *,
+    ticket_flags: TicketFlags,
     limit: flags.Limit = None,
     workflow: flags.Flow = None,
     model: Annotated[str | None, flag("SPEC", "A paid model answers from its cache only.")] = None,
@@ -90,6 +90,7 @@ def simulate_command(
     With no argument it maps a week of the bundled tickets. It makes no paid call.
     """
     given = {name: value for name, value in locals().items() if value is not None}
+    given |= given.pop("ticket_flags")
     from wfkit._paths import writable
     from wfkit.cli._questions import answer
 

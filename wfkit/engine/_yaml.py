@@ -7,17 +7,16 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode
 
 from wfkit._errors import InputError, check_format, suggestion
+from wfkit._yaml_file import read_yaml
 from wfkit.engine._graph import END, Graph
 from wfkit.engine._workflow import Workflow
 from wfkit.engine.runtime._signals import explained
 from wfkit.models._imports import module_in
 
-_FORMAT, _LARGEST = 1, 1_000_000
+_FORMAT = 1
 _NAMES = (str, list)
 _SETTINGS: dict[str, tuple[type, ...]] = {
     "format": (int,),
@@ -43,11 +42,6 @@ _NODE_SETTINGS: dict[str, tuple[type, ...]] = {
 _BLAMED = {"comes after": "after", "exits to": "to", "falls back to": "on_error"}
 _MISTYPED = re.compile(r'unknown node "(?:[^"]*[,，][^"]*|[Ee]nd)"')
 _LIST_HINT = " Write several as [a, b], and the end as END."
-_HINTS = {
-    "'\\t'": "Indent with spaces.",
-    "mapping values": "Check the indentation and spaces here and above. MODULE:NAME has no space.",
-    "expected ':'": "A key ends with a plain colon and a space, not a full-width one.",
-}
 _WORDS = {int: "a whole number", float: "a fraction", str: "text", list: "a list",
           dict: "a mapping", bool: "true or false"}  # fmt: skip
 
@@ -62,24 +56,7 @@ class _Reader:
 
     def __init__(self, file: Path) -> None:
         self._file = file
-        try:
-            if file.stat().st_size > _LARGEST:
-                raise InputError(f"{file.name} is over 1 MB, which is too large for a workflow.")
-            content = file.read_bytes()
-            self._tree = YAML(typ="safe", pure=True).compose(content)
-            self._document = YAML(typ="safe", pure=True).load(content)
-        except OSError as error:
-            raise InputError(f"Cannot read {file}: {error.strerror}.") from None
-        except InputError:
-            raise
-        except (YAMLError, ValueError, TypeError, RecursionError) as error:
-            # The library's own message quotes the line, which may hold a webhook's secret.
-            mark = getattr(error, "problem_mark", None)
-            problem = getattr(error, "problem", None) or "save it as UTF-8, and check its values"
-            line = f", line {mark.line + 1}" if mark else ""
-            cause = problem.partition(" with value")[0]
-            hint = next((f" {hint}" for words, hint in _HINTS.items() if words in cause), "")
-            raise InputError(f"{file.name}{line}: This is not valid YAML: {cause}.{hint}") from None
+        self._document, self._tree = read_yaml(file, "a workflow")
 
     @contextmanager
     def _at(self, *keys: object) -> Iterator[None]:

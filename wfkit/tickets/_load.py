@@ -28,6 +28,7 @@ from wfkit.tickets._labels import merged
 from wfkit.tickets._limits import MOST_CHARACTERS
 from wfkit.tickets._mask import mask as masked
 from wfkit.tickets._mask import masked_value
+from wfkit.tickets._options import Messages, ReadOptions
 from wfkit.tickets._remarks import Remarks
 from wfkit.tickets._usual_columns import AMOUNTS, TIMES, among
 from wfkit.tickets.formats._files import read_table
@@ -55,12 +56,20 @@ class Loaded(NamedTuple):
 
 def load_tickets(
     source: Source,
-    text: str | Sequence[str] | None = None,
-    label: str | None = None,
-    id: str | None = None,
+    text: str | int | Sequence[str | int] | None = None,
+    label: str | int | None = None,
+    id: str | int | None = None,
     *,
     sheet: str | int | None = None,
     mask: bool = False,
+    header: bool = True,
+    encoding: str | None = None,
+    unlabelled: bool = False,
+    thread: str | int | None = None,
+    author: str | int | None = None,
+    staff: str | int | Sequence[str | int] | None = None,
+    messages: Messages = "opening",
+    strip_quotes: bool = False,
 ) -> pd.DataFrame:
     """Read CSV, Excel, JSON, JSON Lines or Parquet, a DataFrame, or a data set by name.
 
@@ -70,7 +79,7 @@ def load_tickets(
     a workbook's sheet, by name or counted from 1. `mask` hides personal data as `wk.mask` does. A
     public data set's credit is in `.attrs["credit"]`.
     """
-    loaded = load(source, text, label, id, sheet=sheet, mask=mask)
+    loaded = load(source, ReadOptions.among(locals()))
     for choice in loaded.remarks.choices:
         logging.getLogger("wfkit").warning("%s", choice)
     for note in loaded.remarks.warnings:
@@ -96,16 +105,19 @@ def _holds_tickets(table: pd.DataFrame) -> bool:
     )
 
 
-def load(
-    source: Source,
-    text: str | Sequence[str] | None = None,
-    label: str | None = None,
-    id: str | None = None,
-    *,
-    sheet: str | int | None = None,
-    mask: bool = False,
-) -> Loaded:
-    named = [text] if isinstance(text, str) else list(text or ())
+def check_labelled(tickets: pd.DataFrame, name: str = "The table") -> None:
+    """Refuse unlabelled tickets, for a caller that would take "" for a true label."""
+    if missing := int((tickets["label"] == "").sum()):
+        raise InputError(
+            f"{name} has {counted(missing, 'unlabelled ticket')} of {len(tickets):,}, and this "
+            "needs a true label for each. Label them, or read the tickets without unlabelled=True "
+            "(--unlabelled) to leave them out."
+        )
+
+
+def load(source: Source, options: ReadOptions) -> Loaded:
+    named, label, id = options.text or [], options.label, options.id
+    sheet, mask = options.sheet, options.mask
     table, remarks = _table(source, [str(n) for n in (*named, label, id) if n is not None], sheet)
     try:
         table, chosen = choose(table, named, label, id, remarks)

@@ -11,6 +11,7 @@ from wfkit._errors import InputError, counted, listing, printable
 from wfkit.display._text import shorten, text_table
 from wfkit.tickets._duplicates import normalise
 from wfkit.tickets._load import Loaded, Source, load
+from wfkit.tickets._options import Messages, ReadOptions
 from wfkit.tickets._times import read_times
 from wfkit.tickets._usual_columns import TIMES, among
 
@@ -21,15 +22,23 @@ _MOST_LABELS, _MOST_CONFLICTS = 20, 5
 
 def inspect(
     source: Source,
-    text: str | Sequence[str] | None = None,
-    label: str | None = None,
-    id: str | None = None,
+    text: str | int | Sequence[str | int] | None = None,
+    label: str | int | None = None,
+    id: str | int | None = None,
     *,
     sheet: str | int | None = None,
     mask: bool = False,
+    header: bool = True,
+    encoding: str | None = None,
+    unlabelled: bool = False,
+    thread: str | int | None = None,
+    author: str | int | None = None,
+    staff: str | int | Sequence[str | int] | None = None,
+    messages: Messages = "opening",
+    strip_quotes: bool = False,
 ) -> "Inspection":
     """Read tickets as `load_tickets` does, and show their labels, lengths and duplicates."""
-    return Inspection(load(source, text, label, id, sheet=sheet, mask=mask))
+    return Inspection(load(source, ReadOptions.among(locals())))
 
 
 class Inspection:

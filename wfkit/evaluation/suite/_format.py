@@ -13,13 +13,13 @@ from pydantic import (
     field_validator,
     model_validator,
 )
-from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
 
 from wfkit._errors import InputError, check_format
+from wfkit._yaml_file import read_yaml
 from wfkit.models._recording import is_bundled
 from wfkit.models._registry import kind_of
 from wfkit.tickets._datasets import named_dataset
+from wfkit.tickets._options import ReadOptions
 
 _OneOrMore = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 _Threshold = Annotated[float, Field(ge=0, lt=2)]  # Just over 1 means never; 60 is a slip.
@@ -45,15 +45,10 @@ class _Section(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
-class TicketSection(_Section):
+class TicketSection(ReadOptions):
     """Which tickets are read, and how."""
 
     source: str
-    text: _OneOrMore | None = None
-    label: str | None = None
-    id: str | None = None
-    sheet: str | int | None = None
-    mask: bool = False
     only: _OneOrMore | None = None
     limit: Annotated[int, Field(gt=0)] | None = None
 
@@ -191,18 +186,11 @@ def _fault(fault: Mapping[str, Any], of_cases: bool) -> str:
 
 def read_suite(path: Path) -> Suite:
     """The suite in a file. Its paths are relative to that file."""
-    try:
-        settings = YAML(typ="safe", pure=True).load(path.read_bytes())
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    except (YAMLError, ValueError, RecursionError) as error:
-        # The library's own message quotes the line, which may hold a key.
-        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None)
-        line = f", line {mark.line + 1}," if mark else ""
-        cause = (problem or "save it as UTF-8, and check its values").partition(" with value")[0]
-        raise InputError(f"{path.name}{line} is not valid YAML: {cause}.") from None
+    settings = read_yaml(path, "a suite").document
     if not isinstance(settings, dict):
         raise InputError(f'{path.name} holds no settings. A suite needs at least "tickets: FILE".')
+    if str(settings.get("format")).isdecimal():  # It may be in quotes.
+        settings["format"] = int(settings["format"])
     check_format(path.name, settings.get("format", 1), 1)
     suite = checked_suite({"name": path.stem} | settings, path.name)
 

@@ -29,7 +29,7 @@ from wfkit.tickets._cells import Texts, texts
 from wfkit.tickets._columns import find_column, plain
 from wfkit.tickets._datasets import named_dataset
 from wfkit.tickets._labels import spelt_as
-from wfkit.tickets._load import Loaded, load
+from wfkit.tickets._load import Loaded, check_labelled, load
 
 _USUAL_THRESHOLD = 0.6
 
@@ -68,9 +68,8 @@ def plan_suite(suite: Suite, folder: Path, given: Models = None) -> SuitePlan:
     `given` is a model, or models by role, in place of the suite's candidates.
     """
     wanted = suite.tickets
-    loaded = load(
-        wanted.source, wanted.text, wanted.label, wanted.id, sheet=wanted.sheet, mask=wanted.mask
-    )
+    loaded = load(wanted.source, wanted)
+    check_labelled(loaded.tickets, loaded.name)
     tickets, notes = loaded.tickets, list(loaded.notes)
     if wanted.only:
         _check_known(wanted.only, tickets["label"], "tickets.only")
@@ -226,7 +225,7 @@ def _build(
     if candidate.train is None:
         return model(str(candidate.model), **options), set()
     wanted = suite.tickets
-    train = load(candidate.train, wanted.text, wanted.label, mask=wanted.mask)
+    train = load(candidate.train, wanted.for_training())
     notes += train.notes
     rows = train.tickets.assign(label=_respelt(train.tickets["label"], tickets))
     rows = rows[rows["label"].isin(wanted.only)] if wanted.only else rows

@@ -1,0 +1,69 @@
+"""Reads a YAML file of settings, within limits that keep a small file from expanding."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
+
+from wfkit._errors import InputError
+
+_MOST_BYTES = 1_000_000
+_MOST_EXPANDED = 2 * _MOST_BYTES
+_HINTS = {
+    "'\\t'": "Indent with spaces.",
+    "mapping values": "Check the indentation and spaces here and above. MODULE:NAME has no space.",
+    "expected ':'": "A key ends with a plain colon and a space, not a full-width one.",
+}
+
+
+class YamlFile(NamedTuple):
+    """A file's values, and the tree that knows the line of each."""
+
+    document: Any
+    tree: Any
+
+
+def read_yaml(path: Path, kind: str) -> YamlFile:
+    """`kind` is what the file should be, such as "a suite"."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(_MOST_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    if len(content) > _MOST_BYTES:
+        raise InputError(f"{path.name} is over 1 MB, which is too large for {kind}.")
+    try:
+        tree = YAML(typ="safe", pure=True).compose(content)
+        if tree is None or _fits_when_expanded(tree):
+            return YamlFile(YAML(typ="safe", pure=True).load(content), tree)
+    except (YAMLError, ValueError, TypeError, RecursionError) as error:
+        raise _invalid(path.name, error) from None
+    raise InputError(
+        f"{path.name} is over 2 MB once its aliases (*name) are written out, which is too large "
+        f"for {kind}. Use fewer aliases inside one another, and none inside itself."
+    )
+
+
+def _fits_when_expanded(tree: Node) -> bool:
+    """Visits an aliased value each time that it is used, and stops at the limit."""
+    size, waiting = 0, [tree]
+    while waiting and size <= _MOST_EXPANDED:
+        node = waiting.pop()
+        size += len(node.value)
+        if isinstance(node, MappingNode):
+            waiting.extend(part for pair in node.value for part in pair)
+        elif not isinstance(node, ScalarNode):
+            waiting.extend(node.value)
+    return size <= _MOST_EXPANDED
+
+
+def _invalid(name: str, error: Exception) -> InputError:
+    # The library's own message quotes the line, which may hold a key or a webhook's secret.
+    mark = getattr(error, "problem_mark", None)
+    problem = getattr(error, "problem", None) or "save it as UTF-8, and check its values"
+    line = f", line {mark.line + 1}" if mark else ""
+    cause = problem.partition(" with value")[0]
+    hint = next((f" {hint}" for words, hint in _HINTS.items() if words in cause), "")
+    return InputError(f"{name}{line}: This is not valid YAML: {cause}.{hint}")
