@@ -54,6 +54,7 @@ from .models._protocol import Model as Model
 from .models._protocol import Reply as Reply
 from .models._protocol import Request as Request
 from .models._registry import model as model
+from .models.classifiers._own import classifier as classifier
 from .models.mocks._mock_llm import MockLLM as MockLLM
 from .models.mocks._scripted import FunctionLLM as FunctionLLM
 from .models.mocks._scripted import ScriptedLLM as ScriptedLLM

@@ -63,3 +63,12 @@ def test_a_set_is_downloaded_once_and_checked(monkeypatch, tmp_path):
         host.shutdown()
     assert wk.load_tickets("tiny").equals(first)
     assert first.text.tolist() == ["hello"]
+
+
+def test_recorded_answers_load_as_columns_of_label_names(data_dir):
+    tickets = wk.load_tickets("banking77-llm")
+    assert tickets[["id", "text", "label"]].equals(wk.load_tickets("banking77"))
+    right = {c: round((tickets[c] == tickets.label).mean(), 3) for c in ("gpt4", "gpt35", "qwen3")}
+    assert right == {"gpt4": 0.831, "gpt35": 0.752, "qwen3": 0.617}
+    assert tickets.qwen3_confidence.between(0, 1).all()
+    assert "Stogiannidis" in tickets.attrs["credit"]

@@ -11,10 +11,25 @@ import pandas as pd
 
 from wfkit._errors import InputError, suggestion
 from wfkit._paths import BUNDLED_TICKETS, cache_folder
+from wfkit.tickets._labels import spelt_as
 from wfkit.tickets._remarks import Remarks
 from wfkit.tickets.formats._files import read_table
 
 _GITHUB = "https://raw.githubusercontent.com"
+
+_OCATS = "stoyian/OCaTS/26d5acf9298ef0336041b4ab6fada39d23ab5b70/data/raw/banking77/test.csv"
+_OCATS_COLUMNS = {
+    "gpt4": "gpt-label",
+    "gpt4_nonrep": "gpt4-label_nonrep",
+    "gpt35": "gpt35-label_rep",
+}
+_QWEN3 = (
+    "KaiquanMah/llm-trust-lens/d182a9b03e76cd8b3684782f37d109b01f068eca/results/"
+    "round9-fewshot-nebiusqwen/results_Qwen3-30B-A3B_banking_0_13082.json"
+)
+_QWEN3_CHECKSUM = "2a788925eeb11812063fd9dda1563999b4d1861363a63ac255cb424aff51c5b0"
+_SAVED_AS = {_OCATS: "ocats_test.csv", _QWEN3: "qwen3.json"}
+"""The files whose copies do not keep the published name."""
 
 
 def _read_csv(path: Path, split: str) -> pd.DataFrame:
@@ -25,6 +40,22 @@ def _read_clinc(path: Path, split: str) -> pd.DataFrame:
     parts = json.loads(path.read_bytes())
     rows = parts[split] + parts[f"oos_{split}"]
     return pd.DataFrame(rows, columns=["text", "label"], index=range(1, len(rows) + 1))
+
+
+def _read_recorded_answers(path: Path, split: str) -> pd.DataFrame:
+    """BANKING77's test tickets, with a column for each model's answers."""
+    tickets, numbered = read_dataset("banking77"), _read_csv(path, split)
+    # Its rows are in the same order, with labels as numbers. One more number means no label.
+    names = dict(zip(numbered["label"], tickets["category"], strict=True))
+    for column, published in _OCATS_COLUMNS.items():
+        tickets[column] = [names.get(number, "") for number in numbered[published]]
+    records = json.loads(_fetch("banking77-llm", _GITHUB, _QWEN3, _QWEN3_CHECKSUM).read_bytes())
+    by_text = {record["text"].strip(): record for record in records if record["split"] == split}
+    answers = [by_text[text.strip()] for text in tickets["text"]]
+    spelling = spelt_as(names.values(), {answer["predicted"] for answer in answers})
+    tickets["qwen3"] = [spelling[answer["predicted"]] for answer in answers]
+    tickets["qwen3_confidence"] = [round(answer["confidence"] / 100, 12) for answer in answers]
+    return tickets
 
 
 class DataSet(NamedTuple):
@@ -54,6 +85,15 @@ DATASETS = {
                 "b06e26ac675513959a63135f11b94ea7786ed02da65db93a5650d8838cbc664b",
             ),
         },
+    ),
+    "banking77-llm": DataSet(
+        "BANKING77 is by PolyAI (Casanueva, Temčinas, Gerz, Henderson and Vulić, 2020), CC BY 4.0. "
+        "The GPT answers were recorded by Stogiannidis, Vassos, Malakasiotis and Androutsopoulos "
+        "(2023), and those of Qwen3 by the LLM Trust Lens project, both under the MIT licence.",
+        None,
+        _GITHUB,
+        {"test": (_OCATS, "a11f6bc990121b19f55b8cba0d0f3dcf54fa8bb962b16ee3b97342b580bf74c3")},
+        _read_recorded_answers,
     ),
     "clinc150": DataSet(
         "CLINC150 is by Clinc, Inc. and its crowd workers (Larson et al., 2019), CC BY 3.0.",
@@ -104,8 +144,9 @@ def read_dataset(source: str) -> pd.DataFrame:
 
 
 def _fetch(name: str, url: str, file: str, checksum: str) -> Path:
+    saved_as = _SAVED_AS.get(file, Path(file).name)
     if folder := os.environ.get("WFKIT_DATA_DIR"):
-        path = Path(folder, name, Path(file).name)
+        path = Path(folder, name, saved_as)
         if not path.is_file() or sha256(path.read_bytes()).hexdigest() != checksum:
             raise InputError(
                 f"{path} is missing, or differs from the published file. Put a copy of "
@@ -116,10 +157,10 @@ def _fetch(name: str, url: str, file: str, checksum: str) -> Path:
 
     home = cache_folder("datasets")
     try:
-        return Path(pooch.retrieve(f"{url}/{file}", checksum, Path(file).name, home / name))
+        return Path(pooch.retrieve(f"{url}/{file}", checksum, saved_as, home / name))
     except (OSError, ValueError) as error:
         problem = "its checksum is wrong" if type(error) is ValueError else type(error).__name__
         raise InputError(
             f"Cannot download {url}/{file} ({problem}). To work offline, set WFKIT_DATA_DIR to a "
-            f"folder that holds {name}/{Path(file).name}."
+            f"folder that holds {name}/{saved_as}."
         ) from error

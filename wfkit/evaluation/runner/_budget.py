@@ -90,7 +90,7 @@ class Meter:
             error = BadSetUp(
                 f"The budget cannot be kept, because the cost of {self._unpriced} is unknown. Give "
                 "it a price per million tokens with price=(input, output), or a --model its price "
-                "with --price IN,OUT."
+                "with --price IN,OUT, or a wk.classifier its price_per_call."
             )
         # Rounded, so that ten calls at 0.1 do spend a budget of 1.
         elif round(self._spent + pledged, 12) >= self._budget:
