@@ -43,10 +43,17 @@ class Outcome(NamedTuple):
     rescaled: int
     fell_back: bool
     model_error: str
+    refused: bool
+    """Whether a content filter or the model turned a request down."""
     note: str
     """What the first call that had something to report said."""
     looped: bool
     """Whether it entered a node twice in one turn, or noted a loop inside one."""
+
+    @property
+    def provider_failed(self) -> bool:
+        """Whether a request got an error or a refusal, which says nothing of the model's skill."""
+        return bool(self.model_error) or self.refused
 
     @property
     def run(self) -> Run:
@@ -68,7 +75,7 @@ class Outcome(NamedTuple):
 def read_outcome(row: int, run: Run, inspected: Inspected | None = None) -> Outcome:
     entered: set[str] = set()
     told = False  # An approval tells a run nothing about the true label, but an answer does.
-    asked = looped = fell_back = False
+    asked = looped = fell_back = refused = False
     calls = bad_replies = rescaled = 0
     cost, model_error, note = 0.0, "", ""
     opinion: dict[str, Any] = {}
@@ -97,6 +104,7 @@ def read_outcome(row: int, run: Run, inspected: Inspected | None = None) -> Outc
             cost += nan if data["cost"] is None else data["cost"]
             fell_back |= bool(data.get("fallback"))
             model_error = model_error or data.get("error", "")
+            refused |= _is_refusal(data)
             note = note or data.get("note", "")
         elif kind == "parse":
             bad_replies += "problem" in data
@@ -132,9 +140,16 @@ def read_outcome(row: int, run: Run, inspected: Inspected | None = None) -> Outc
         rescaled=rescaled,
         fell_back=fell_back,
         model_error=model_error,
+        refused=refused,
         note=note,
         looped=looped,
     )
+
+
+def _is_refusal(call: Mapping[str, Any]) -> bool:
+    """A local classifier abstains with the same finish reason, but has no tokens and no cost."""
+    is_local = call.get("input_tokens") is None and call["cost"] == 0
+    return call.get("finish_reason") == "refusal" and not is_local
 
 
 def _text(value: object) -> str | None:
