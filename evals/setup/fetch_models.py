@@ -6,17 +6,19 @@ Usage: python evals/setup/fetch_models.py hf:NAME embed:NAME ...
 import sys
 
 from wfkit._errors import WfkitError
-from wfkit.models.classifiers import _embed, _hf
+from wfkit.models.classifiers import _hf
+from wfkit.models.classifiers._embeddings import Embeddings
 from wfkit.models.classifiers._model_files import ModelFiles
-
-FILES = {"hf": (_hf.NEEDED, _hf.OPTIONAL), "embed": (_embed.NEEDED, _embed.OPTIONAL)}
 
 
 def main(specs: list[str]) -> None:
     for spec in specs:
         kind, _, name = spec.partition(":")
         try:
-            ModelFiles(spec, name).fetch(*FILES[kind])
+            if kind == "embed":
+                Embeddings(name).fetch()
+            else:
+                ModelFiles(spec, name).fetch(_hf.NEEDED, _hf.OPTIONAL)
         except WfkitError as error:
             sys.exit(str(error))
 

@@ -1,3 +1,4 @@
+import pickle
 import subprocess
 import sys
 
@@ -5,6 +6,7 @@ import pandas as pd
 import pytest
 
 import wfkit as wk
+from wfkit.models.classifiers._embeddings import Embeddings
 
 NAME = "Xenova/all-MiniLM-L6-v2"
 LABELS = ["forgotten_password", "refund"]
@@ -143,3 +145,29 @@ def test_memory_finds_a_fact_by_its_meaning_and_chinese_by_its_words(folder, tmp
     for text, fact in (("Remember which food makes me ill?", "peanuts"), ("上次的笔芯", "黑色")):
         run = flow.run({"user": "u1", "text": text}, llm=wk.FunctionLLM(lambda _: "No opinion."))
         assert fact in run.state["facts"][0]
+
+
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+
+
+def test_a_multilingual_model_with_only_safetensors_reads_chinese(downloaded, classify):
+    downloaded(MULTILINGUAL, "model.safetensors", "torch", "transformers")
+    llm = wk.model(f"embed:{MULTILINGUAL}")
+    assert classify(llm, "我想把钱要回来", LABELS).label == "refund"
+    assert classify(llm, "I cannot remember my password.", ["退款", "忘记密码"]).label == "忘记密码"
+
+
+def test_a_model_with_no_onnx_file_names_the_extra(folder, linked_copy, classify, monkeypatch):
+    copy = linked_copy(folder)
+    (copy / "onnx" / "model.onnx").rename(copy / "model.safetensors")
+    monkeypatch.setitem(sys.modules, "transformers", None)
+    with pytest.raises(wk.ModelUnavailable, match=r"pip install '\.\[local\]'"):
+        classify(wk.model(f"embed:{copy}"), "Refund me.", LABELS)
+
+
+def test_pickled_embeddings_hold_no_weights_and_give_the_same_vectors(folder):
+    embeddings = Embeddings(NAME)
+    vector = embeddings.of("Refund me.")
+    assert len(packed := pickle.dumps(embeddings)) < 2000
+    assert (pickle.loads(packed).of("Refund me.") == vector).all()
+    assert not embeddings.of("请退款，谢谢").any()

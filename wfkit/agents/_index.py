@@ -11,11 +11,10 @@ from threading import Lock
 from typing import TYPE_CHECKING, Any
 from weakref import finalize
 
-from wfkit._errors import require_extra
-from wfkit.models.classifiers._model_files import ModelFiles, loading
+from wfkit.models.classifiers._model_files import require_embed_extra
 
 if TYPE_CHECKING:
-    from wfkit.models.classifiers._embed import _Encoder
+    from wfkit.models.classifiers._embeddings import Embeddings
 
 _HAN = "\u3040-\u30ff\u3400-\u9fff"
 _RUNS = re.compile(rf"([{_HAN}]+)|[^\W_{_HAN}]+")
@@ -57,7 +56,7 @@ class KeywordIndex:
 
 
 def check_embedder(name: str) -> None:
-    require_extra(f"embed={name!r}", "embed", "onnxruntime", "tokenizers", "huggingface_hub")
+    require_embed_extra(f"embed={name!r}")
 
 
 def nearest(model: str, texts: Sequence[str], query: str, most: int) -> list[int]:
@@ -73,14 +72,13 @@ def nearest(model: str, texts: Sequence[str], query: str, most: int) -> list[int
 
 
 @cache
-def _encoder(model: str) -> _Encoder:
-    from wfkit.models.classifiers._embed import NEEDED, OPTIONAL, _Encoder
+def _embeddings(model: str) -> Embeddings:
+    from wfkit.models.classifiers._embeddings import Embeddings
 
-    with loading(model, "embed takes a sentence embedding model in ONNX."):
-        return _Encoder(ModelFiles(model, model).fetch(NEEDED, OPTIONAL))
+    return Embeddings(model)
 
 
 @lru_cache(maxsize=20_000)
 def _vector(model: str, text: str) -> Any:
-    tokens = _encoder(model).tokens(text)
-    return None if tokens is None else _encoder(model).vector(tokens)
+    vector = _embeddings(model).of(text)
+    return vector if vector.any() else None

@@ -1,7 +1,5 @@
 """An instruction model in this process, which scores each label instead of writing a reply."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
@@ -22,6 +20,7 @@ from wfkit.models.classifiers._model_files import (
     UNREADABLE,
     ModelFiles,
     check_labels,
+    hushed,
     in_words,
     loading,
     without_surrogates,
@@ -123,20 +122,6 @@ def _is_readable(text: str, encoding: Any, unknown: int | None) -> bool:
     return known >= lost
 
 
-@contextmanager
-def _hushed(logging: Any) -> Iterator[None]:
-    """Keep transformers' progress bar and its advice to model authors out of a user's output."""
-    level, had_bar = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    try:
-        yield
-    finally:
-        logging.set_verbosity(level)
-        if had_bar:
-            logging.enable_progress_bar()
-
-
 class _Frame(NamedTuple):
     """A prompt's tokens on each side of the ticket, and how many more the model can read."""
 
@@ -163,7 +148,7 @@ class _Network:
             )
         kind = "AutoModelForCausalLM" if self._is_chat else "AutoModelForSeq2SeqLM"
         # Half precision is slow on most processors, and too coarse to rank confidences.
-        with _hushed(transformers.logging):
+        with hushed(transformers.logging):
             self._model, report = getattr(transformers, kind).from_pretrained(
                 folder,
                 use_safetensors=True,

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from wfkit._errors import BadSetUp, InputError, ModelUnavailable, WfkitError, listing
+from wfkit._errors import BadSetUp, InputError, ModelUnavailable, WfkitError, listing, require_extra
 
 UNREADABLE = "Most of the ticket is outside the model's vocabulary."
 
@@ -58,17 +58,28 @@ class ModelFiles:
             )
         return folder
 
+    def on_disk(self, needed: Sequence[str]) -> Path | None:
+        """The folder, if it has a file for each pattern already."""
+        folder = self._folder
+        if self._revision is not None:
+            from huggingface_hub import try_to_load_from_cache
+
+            config = try_to_load_from_cache(self._name, "config.json", revision=self._revision)
+            if not isinstance(config, str):
+                return None
+            folder = Path(config).parent
+        return None if _missing(folder, needed) else folder
+
     def _snapshot(self, needed: Sequence[str], optional: Sequence[str]) -> Path:
         from huggingface_hub import snapshot_download
 
-        wanted: dict[str, Any] = {"revision": self._revision}
-        wanted["allow_patterns"] = [*needed, *optional]
-        with suppress(OSError):
-            folder = Path(snapshot_download(self._name, local_files_only=True, **wanted))
-            if not _missing(folder, needed):
-                return folder
+        if folder := self.on_disk(needed):
+            return folder
         with self._downloading():
-            return Path(snapshot_download(self._name, **wanted))
+            patterns = [*needed, *optional]
+            return Path(
+                snapshot_download(self._name, revision=self._revision, allow_patterns=patterns)
+            )
 
     @contextmanager
     def _downloading(self) -> Iterator[None]:
@@ -110,6 +121,24 @@ def loading(spec: str, advice: str) -> Iterator[None]:
         raise BadSetUp(str(error)) from error
     except Exception as error:
         raise BadSetUp(f"Cannot load {spec} ({_first_line(error)}). {advice}") from error
+
+
+@contextmanager
+def hushed(logging: Any) -> Iterator[None]:
+    """Keep transformers' progress bar and its advice to model authors out of a user's output."""
+    level, had_bar = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(level)
+        if had_bar:
+            logging.enable_progress_bar()
+
+
+def require_embed_extra(feature: str) -> None:
+    require_extra(feature, "embed", "onnxruntime", "tokenizers", "huggingface_hub")
 
 
 def in_words(labels: Iterable[str]) -> dict[str, str]:
