@@ -102,3 +102,23 @@ def test_any_labels_work_and_the_route_table_carries_into_the_metrics(make_ticke
     assert (metrics["failure_rate"], metrics["misroute_rate"]) == (0, 0)
     assert metrics["auto_error"] > 0
     assert metrics["loop_rate"] == pytest.approx(0.5 * 0.5 + 0.75 * 0.1, abs=0.08)
+
+
+def test_the_users_instructions_head_the_prompt_of_both_stages():
+    prompts = []
+
+    def unsure(request):
+        prompts.append(request.messages[0]["content"])
+        return '{"label": "bug", "confidence": 0.7}'
+
+    flow = wk.recipes.triage(["bug"], instructions="Route {tickets}.", cascade=True, reply=False)
+    flow.run({"text": "It crashed"}, llm=wk.FunctionLLM(unsure))
+    assert [prompt.startswith("Route {tickets}.") for prompt in prompts] == [True, True]
+
+
+def test_without_a_reply_it_routes_in_one_call_and_decides_no_refund():
+    with wk.ScriptedLLM(['{"label": "refund", "confidence": 0.9}']) as llm:
+        flow = wk.recipes.triage(["bug", "refund"], reply=False)
+        run = flow.run({"text": "Pay me back", "amount": 9000}, llm=llm)
+    assert (run.status, run.state["route"]) == ("completed", "refund")
+    assert not {"reply", "refund"} & run.state.keys()
