@@ -43,6 +43,7 @@ from .evaluation.analysis._inspect import inspect as inspect
 from .evaluation.estimate._estimate import Estimate as Estimate
 from .evaluation.estimate._estimate import Range as Range
 from .evaluation.estimate._estimate import estimate as estimate
+from .evaluation.metrics._agreement import Agreement as Agreement
 from .evaluation.recommend._certify import certify as certify
 from .evaluation.recommend._recommendation import Recommendation as Recommendation
 from .evaluation.storage._result_file import load_result as load_result

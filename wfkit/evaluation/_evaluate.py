@@ -24,6 +24,7 @@ from wfkit.evaluation.analysis import _classes, _nodes
 from wfkit.evaluation.analysis._calibration import Calibration, opinions
 from wfkit.evaluation.analysis._groups import groups_of
 from wfkit.evaluation.cluster._connect import Cluster
+from wfkit.evaluation.metrics._agreement import Agreement, measure_agreement
 from wfkit.evaluation.metrics._intervals import Interval
 from wfkit.evaluation.metrics._rows import metric_rows
 from wfkit.evaluation.metrics._scoring import Scorer
@@ -67,7 +68,8 @@ def evaluate(
     route. A ticket predicted as `out_of_scope` counts as going to a person. The two costs are per
     ticket, in the currency of the model's price. Once `budget` is spent, or on Ctrl-C, the result
     is for the tickets that have finished, and `.partial` is true. Each of `scorers` is a
-    function of a ticket and its run, whose mean becomes a metric.
+    function of a ticket and its run, whose mean becomes a metric. With a keyword-only `judge` it
+    may ask the model for the role "judge".
 
     With `scripted`, the columns `answers` and `faults` say what each ticket's people answer and
     which of its tools fail. `reviewer(ticket, question)` is asked what no script answers.
@@ -160,6 +162,21 @@ class Evaluation(Result):
         """Whether the confidence can be trusted: ECE, AURC and AUROC, with `.plot()`."""
         sources = opinions(self._outcomes, self._scored.truths)
         return Calibration(sources, self._title, len(self._outcomes))
+
+    def agreement(self, scorer: str, column: str) -> Agreement:
+        """How well a scorer agrees with people's verdicts in a column of the tickets.
+
+        It has `.agreement`, Cohen's `.kappa`, their `.intervals` and the `.disagreements`.
+        """
+        for name, known, problem in (
+            (scorer, self._scored.scores, "There is no scorer"),
+            (column, self._finished.columns, "The tickets have no column"),
+        ):
+            if name not in known:
+                raise InputError(f'{problem} "{name}". {suggestion(name, map(str, known))}')
+        people = f"{column} (people)" if column == scorer else column
+        table = self.tickets[["id", "text", scorer]].assign(**{people: self._finished[column]})
+        return measure_agreement(table, scorer, people, self.simulated)
 
     def by_label(self) -> pd.DataFrame:
         """Each label's precision, recall and F1, worst first, and how it fares when automated."""

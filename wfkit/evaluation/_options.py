@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from wfkit._errors import InputError
 from wfkit.evaluation.cluster._connect import Cluster
+from wfkit.evaluation.metrics._judge import takes_judge
 from wfkit.evaluation.metrics._scoring import Scorer, Scoring
 from wfkit.evaluation.runner._case_script import TicketReviewer
 from wfkit.evaluation.runner._ticket_runs import CaseSetup
@@ -35,8 +36,9 @@ class EvaluationOptions:
         return replace(self, **_fields_in(values, EvaluationOptions))
 
     def in_process(self) -> Self:
-        """With no budget, threads or cluster, for a rerun on a mock."""
-        return replace(self, budget=None, concurrency=None, cluster=None)
+        """With no budget, threads, cluster or judge, for a rerun on a mock."""
+        scorers = {name: fn for name, fn in (self.scorers or {}).items() if not takes_judge(fn)}
+        return replace(self, budget=None, concurrency=None, cluster=None, scorers=scorers)
 
     def scoring(self) -> Scoring:
         routes = {} if self.routes is None else dict(self.routes)

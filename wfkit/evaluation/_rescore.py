@@ -29,7 +29,7 @@ def rescored(
     scoring = replace(scoring, scorers={**old.scorers, **scorers}, prices=prices)
     tickets = scored.tickets if labels is None else _relabelled(scored.tickets, labels)
     # A scorer sees the label, so it is run again if that may have changed and it is at hand.
-    stale = {*scorers, *(() if labels is None else old.scorers)}
+    stale = {*scorers, *(() if labels is None else old.scorers.keys() - old.judged)}
     kept = {name: scores for name, scores in scored.scores.items() if name not in stale}
     fresh = ScoredRuns(scored.runner, scoring, tickets, kept)
     fresh.stale = [name for name in kept if name in scored.stale or fresh.truths != scored.truths]

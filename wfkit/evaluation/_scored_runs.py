@@ -4,23 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from wfkit._errors import InputError
 from wfkit.engine._policy import FirstRequest, first_requests, steady_parts
 from wfkit.engine._workflow import Workflow
 from wfkit.engine.runtime._environment import Models
 from wfkit.evaluation._options import EvaluationOptions
+from wfkit.evaluation.metrics._judge import JUDGE_ROLE, Judges, judging_model
 from wfkit.evaluation.metrics._scoring import Score, Scoring
 from wfkit.evaluation.metrics._table import MetricTable
 from wfkit.evaluation.runner._evaluation_runner import EvaluationRunner, checked_flow
 from wfkit.evaluation.runner._outcome import Outcome
 from wfkit.evaluation.runner._ticket_runs import records_of
 from wfkit.evaluation.storage._outcome_table import blocks
-from wfkit.models._protocol import Identity
+from wfkit.models._protocol import Identity, Model
 from wfkit.tickets._columns import plain
 from wfkit.tickets._duplicates import one_of_each
 from wfkit.tickets._load import Source, as_tickets
@@ -64,7 +66,10 @@ class ScoredRuns:
         if flow._policy and (keys := [key for key in flow._policy.masked if key in table]):
             table = table.assign(**{key: table[key].map(masked_value) for key in keys})
             table.attrs["masked"] = keys
-        return cls(EvaluationRunner(flow, table, llm, options), scoring)
+        runner = EvaluationRunner(flow, table, llm, options)
+        if scoring.judged:
+            _attach_judge(runner, scoring)
+        return cls(runner, scoring)
 
     @property
     def masked(self) -> tuple[str, ...]:
@@ -111,9 +116,17 @@ class ScoredRuns:
         """One row from each group of duplicates, since copies are no new evidence."""
         return one_of_each(self.tickets["id"].tolist(), self.tickets["text"].tolist())
 
+    @property
+    def _workflow_models(self) -> dict[str, Model]:
+        """By role, without the one that judges for the scorers."""
+        models: dict[str, Model] = dict(self.runner.models)
+        if self.scoring.judged:
+            models.pop(JUDGE_ROLE, None)
+        return models
+
     @cached_property
     def identities(self) -> dict[str, Identity]:
-        return {role: model._identity() for role, model in self.runner.models.items()}
+        return {role: model._identity() for role, model in self._workflow_models.items()}
 
     def requests(self, outcomes: Iterable[Outcome]) -> Iterator[dict[str, FirstRequest]]:
         """For each run, what each of its nodes first asked a model."""
@@ -132,7 +145,7 @@ class ScoredRuns:
 
     @property
     def subject(self) -> str:
-        names = ", ".join(dict.fromkeys(model.name for model in self.runner.models.values()))
+        names = ", ".join(dict.fromkeys(model.name for model in self._workflow_models.values()))
         on = f" on {names}" if names else ""
         stamp = " (simulated)" if self.simulated else ""
         return f"{self.runner.flow.name}{on}{stamp}"
@@ -143,3 +156,12 @@ class ScoredRuns:
             f"Assumed costs: {self.scoring.human_cost:g} for a ticket that a person handles, and "
             f"{self.scoring.error_cost:g} for a wrong automatic one."
         ) + (f" Money is in {self.runner.currency}." if self.runner.currency else "")
+
+
+def _attach_judge(runner: EvaluationRunner, scoring: Scoring) -> None:
+    """Have each run judged as it ends, so that a spent budget leaves whole tickets."""
+    name = scoring.judged[0]
+    if runner.options.cluster is not None:
+        raise InputError(f'Scorer "{name}" takes judge, which does not work on a cluster.')
+    judges = Judges(judging_model(runner.models, name), runner.tickets)
+    runner.case_setup = runner.case_setup._replace(inspect=partial(scoring.inspect, judges=judges))

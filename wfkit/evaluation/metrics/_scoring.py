@@ -8,10 +8,11 @@ from typing import Any, cast
 
 import numpy as np
 
-from wfkit._errors import InputError, listing
+from wfkit._errors import InputError, ModelUnavailable, listing
 from wfkit.engine._run import Run
 from wfkit.engine.tools._tool import supplied_to
 from wfkit.evaluation.metrics._definitions import METRICS
+from wfkit.evaluation.metrics._judge import Judges, NoVerdict, takes_judge
 from wfkit.evaluation.runner._outcome import Outcome
 from wfkit.evaluation.runner._param_region import is_number
 from wfkit.models._prices import token_price
@@ -20,7 +21,8 @@ Score = bool | float | None
 Scorer = Callable[..., Score]
 """From a ticket's columns and its run to a score, or None where it does not apply.
 
-With a keyword-only parameter `world`, it also gets the world as the run's tools left it.
+With a keyword-only parameter `world`, it also gets the world as the run's tools left it. With a
+keyword-only `judge`, it gets a function that asks a model for a verdict.
 """
 
 _TICKET_COLUMNS = (
@@ -84,29 +86,48 @@ class Scoring:
         """The scorers that take `world`."""
         return [name for name, scorer in self.scorers.items() if "world" in supplied_to(scorer)]
 
+    @cached_property
+    def judged(self) -> list[str]:
+        """The scorers that take `judge`. Like the inspectors, they are called as each run ends."""
+        return [name for name, scorer in self.scorers.items() if takes_judge(scorer)]
+
     def inspect(
-        self, ticket: Mapping[str, Any], run: Run, world: Any
+        self, ticket: Mapping[str, Any], run: Run, world: Any, judges: Judges | None = None
     ) -> dict[str, tuple[object, Score]]:
-        return {
-            name: (self.scorers[name], self._score(name, ticket, run, world=world))
-            for name in self.inspectors
-        }
+        scores: dict[str, tuple[object, Score]] = {}
+        for name, scorer in self.scorers.items():
+            supplied = {"world": world} if name in self.inspectors else {}
+            if name not in self.judged:
+                if supplied:
+                    scores[name] = scorer, self._score(name, ticket, run, **supplied)
+            elif judges:
+                try:
+                    score = self._score(name, ticket, run, judge=judges.of(ticket), **supplied)
+                except NoVerdict as cause:
+                    score = None
+                    judges.note_no_verdict(ticket, cause)
+                scores[name] = scorer, score
+        return scores
 
     def score(self, name: str, ticket: Mapping[str, Any], outcome: Outcome) -> Score:
-        if name not in self.inspectors:
+        if name not in self.inspectors and name not in self.judged:
             return self._score(name, ticket, outcome.run)
         scorer, score = (outcome.inspected or {}).get(name, (None, None))
         if scorer is not self.scorers[name]:
+            problem = "takes world, and the runs' worlds are gone"
+            if name in self.judged:
+                problem = "takes judge, and rescoring calls no model"
             raise InputError(
-                f'Scorer "{name}" takes world, and the runs\' worlds are gone. Evaluate again with '
-                "it. Cached replies cost nothing."
+                f'Scorer "{name}" {problem}. Evaluate again with it. Cached replies cost nothing.'
             )
         return cast(Score, score)
 
-    def _score(self, name: str, ticket: Mapping[str, Any], run: Run, **world: Any) -> Score:
+    def _score(self, name: str, ticket: Mapping[str, Any], run: Run, **supplied: Any) -> Score:
         where = f'Scorer "{name}", on ticket {listing([ticket["id"]])},'
         try:
-            value: object = self.scorers[name](ticket, run, **world)
+            value: object = self.scorers[name](ticket, run, **supplied)
+        except (NoVerdict, ModelUnavailable):
+            raise
         except Exception as error:
             raise InputError(f"{where} raised {type(error).__name__}: {error}") from error
         value = value.item() if isinstance(value, np.generic) else value
