@@ -14,6 +14,7 @@ from wfkit.engine._graph import END, Graph, Node
 from wfkit.engine._policy import Policy
 from wfkit.engine._run import Run
 from wfkit.engine._state import snapshot
+from wfkit.engine.human._answers import give_answer
 from wfkit.engine.observe._hooks import Hook
 from wfkit.engine.runtime import _lifecycle
 from wfkit.engine.runtime._environment import Models, Question, Reviewer, by_role
@@ -184,7 +185,7 @@ class Workflow:
             if edit or again:
                 _lifecycle.step_in(record, edit, again)
             if answer is not None:
-                _lifecycle.give_answer(record, answer, question)
+                give_answer(record, answer, question, run_id if isinstance(run_id, Run) else None)
             went = _lifecycle.go_on(
                 self, record, models or _lifecycle.absent_models(record), reviewer, steps
             )

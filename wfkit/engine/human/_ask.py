@@ -9,7 +9,7 @@ from wfkit._errors import InputError, listing
 from wfkit.engine._state import snapshot
 from wfkit.engine.runtime._branch import BranchState
 from wfkit.engine.runtime._environment import Question
-from wfkit.engine.runtime._journal import JournalCall, key_of
+from wfkit.engine.runtime._journal import JournalCall, Slot, key_of
 from wfkit.engine.runtime._signals import Halt, Waiting
 
 APPROVAL, DOUBT = ("approve", "reject"), ("done", "retry", "fail")
@@ -40,15 +40,19 @@ def ask_human(branch: BranchState, text: str, options: tuple[str, ...] | None) -
     return answer
 
 
+def question_id(slot: Slot) -> str:
+    key, repeat = slot
+    return f"{key[:10]}-{repeat}"
+
+
 def _ask(branch: BranchState, draft: Question, about: object, check: _Check) -> Any:
     """The answer as `understand` reads it. `about` is all that the answer must be bound to."""
     node = branch.trace.node
     call = branch.call(f"the {draft.kind} {draft.text!r:.200}", key_of(draft.kind, node, about))
-    key, repeat = call.slot
     question = draft._replace(
         node=node,
         state=MappingProxyType(branch.state),
-        id=f"{key[:10]}-{repeat}",
+        id=question_id(call.slot),
         run_id=branch.record.setup.id,
     )
     return snapshot(branch.recall(call, lambda: _hear(branch, call, question, check)))

@@ -15,8 +15,7 @@ from wfkit.engine._policy import first_requests
 from wfkit.engine._run import FINAL, Run, run_of
 from wfkit.engine._state import State, snapshot
 from wfkit.engine._trace import Trace
-from wfkit.engine.human._ask import understand
-from wfkit.engine.runtime._environment import Question, Reviewer, RunEnvironment
+from wfkit.engine.runtime._environment import Reviewer, RunEnvironment
 from wfkit.engine.runtime._loop import RunLoop
 from wfkit.engine.runtime._record import Checkpoint, ModelSummary, ReplayRecord, RunRecord, RunSetup
 from wfkit.engine.runtime._runnable import Runnable
@@ -186,30 +185,6 @@ def _check_nodes(flow: Runnable, point: Checkpoint) -> None:
 
 def _shown(names: Iterable[str]) -> str:
     return listing(names).replace(f'"{END}"', "the end")
-
-
-def question_for(record: RunRecord, id_: str | None) -> Question | None:
-    """The open question with this id, or else the first that has no answer yet."""
-    questions = record.stop.questions if record.stop else ()
-    if id_ is None:
-        fresh = (question for question in questions if question.id not in record.answers)
-        return next(fresh, questions[0] if questions else None)
-    for question in questions:
-        if question.id == id_:
-            return question
-    raise InputError(
-        f'Run "{record.setup.id}" has no open question "{id_}". It may have been answered.'
-    )
-
-
-def give_answer(record: RunRecord, answer: Any, id_: str | None) -> None:
-    """An answer is never kept for a question that is yet to be asked."""
-    if question := question_for(record, id_):
-        understand(question, answer)
-        record.give(question.id, answer)
-    else:
-        unused = f'Run "{record.setup.id}" has no open question, so the answer was not used.'
-        warnings.warn(unused, stacklevel=3)
 
 
 def step_in(record: RunRecord, edit: Mapping[str, Any] | None, again: bool) -> None:

@@ -169,9 +169,10 @@ class RunRecord(Journal):
 
     def add_stop(self, stop: Stop) -> None:
         self.stop = stop
-        self.answers.clear()
-        if stop.status == "paused":
+        if stop.status == "paused":  # It has not yet come to the questions that were answered.
             self.pause_wanted = False
+        else:
+            self.answers.clear()
 
 
 class ReplayRecord(RunRecord):

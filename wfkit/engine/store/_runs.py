@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from wfkit._errors import InputError, check_number, counted, require_extra, suggestion
 from wfkit.engine._run import FINAL, Run, run_of
-from wfkit.engine.human._ask import understand
+from wfkit.engine.human._answers import check_answer, question_for
 from wfkit.engine.runtime._environment import Models, Question
-from wfkit.engine.runtime._lifecycle import question_for
 from wfkit.engine.runtime._record import Status, Stop
 from wfkit.engine.runtime._signals import Halt
 from wfkit.engine.store._database import open_file
@@ -85,7 +84,7 @@ class Runs:
             asked = self._question(run_id, question)
             if answer is None:
                 raise InputError("None is no answer.")
-            understand(asked, answer)
+            check_answer(record, asked, answer)
             try:
                 record.add_answer(asked.id, answer)
             except Halt as halt:
