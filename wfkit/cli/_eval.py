@@ -27,6 +27,12 @@ def eval_command(
         list[str] | None, flag("COL", "Another column that the workflow may see.")
     ] = None,
     workflow: flags.Flow = None,
+    instructions: Annotated[
+        str | None, flag("TEXT", "Your own words for the model, above the labels.")
+    ] = None,
+    no_reply: Annotated[
+        bool, Option("--no-reply", help="Only route: draft and check no reply.")
+    ] = False,
     model: Annotated[
         list[str] | None,
         flag(

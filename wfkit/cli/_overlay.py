@@ -47,6 +47,9 @@ def overlay(
     settings |= _among(flags, *_SUITE_FLAGS)
     settings["tickets"] |= _among(flags, *TICKET_FLAGS)
     settings["recommend"] |= _among(flags, *_RECOMMEND_FLAGS)
+    settings |= _among(flags, "instructions")
+    if "no_reply" in flags:
+        settings["reply"] = False
     if "column" in flags:
         settings["columns"] = flags["column"]
     if "thresholds" in flags:
@@ -56,6 +59,8 @@ def overlay(
     settings["candidates"] = _candidates(settings["candidates"], flags, one_model)
     candidates = [*settings["candidates"], *filter(None, [settings.get("cheap")])]
     _set_model_options(candidates, flags)
+    if "judge" in settings:  # The other flags are for the models under test.
+        _set_model_options([settings["judge"]], _among(flags, "cache", "estimate"))
     for gates in filter(None, [settings["gates"], *(c.get("gates") for c in candidates)]):
         if "against" in flags:
             gates["no_regression"] = gates.get("no_regression", {}) | _among(flags, "against")
@@ -77,8 +82,8 @@ def _candidates(listed: list[_Settings], flags: _Settings, one_model: bool) -> l
     for spec in flags.get("model", ()):
         chosen += [c for c in listed if c.get("model") == spec] or [{"model": spec}]
     if columns := _among(flags, "predicted", "confidence"):
-        if len(columns) == 1:
-            raise InputError("--predicted and --confidence go together: give a column for each.")
+        if "predicted" not in columns:
+            raise InputError("--confidence goes with --predicted. Give a column for each.")
         chosen.append(columns)
     return chosen or listed
 

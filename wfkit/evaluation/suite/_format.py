@@ -72,7 +72,7 @@ class GateSection(_Section):
 
 
 class Candidate(_Section):
-    """A model spec, or two columns of predictions. Other keys are options for `wk.model`."""
+    """A model spec, or a column of predictions. Other keys are options for `wk.model`."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -88,8 +88,6 @@ class Candidate(_Section):
     def _has_one_source(self) -> Self:
         if (self.model is None) == (self.predicted is None):
             raise ValueError("give either a model or a predicted column")
-        if self.predicted is not None and self.confidence is None:
-            raise ValueError("predicted needs a confidence column too")
         trainable = self.model is not None and kind_of(self.model).trainable
         if self.train is not None and not trainable:
             raise ValueError("only baseline, embed:NAME, a language model or your own take train")
@@ -121,6 +119,9 @@ class Suite(_Section):
     of_cases: bool = False
     """Whether the tickets were given as `cases`: scripted, run at one setting, and scored."""
     workflow: str = "triage"
+    instructions: Annotated[str, Field(pattern=r"\S")] | None = None
+    reply: bool | None = None
+    """This and `instructions` are arguments of the function that builds the workflow."""
     params: dict[str, Any] = {}
     labels: dict[str, str | None] = {}
     routes: dict[str, str] | None = None
@@ -131,6 +132,7 @@ class Suite(_Section):
     ]
     cheap: Annotated[Candidate, _shorthand("model")] | None = None
     scorers: dict[str, str] | _OneOrMore = {}
+    judge: Annotated[Candidate, _shorthand("model")] | None = None
     reviewer: str | None = None
     costs: CostSection = CostSection()
     policy: str | None = None
@@ -180,6 +182,7 @@ def _fault(fault: Mapping[str, Any], of_cases: bool) -> str:
     problem = {
         "extra_forbidden": "no such setting",
         "string_type": "must be text, so put it in quotes",
+        "string_pattern_mismatch": "is empty",
     }.get(fault["type"], fault["msg"].removeprefix("Value error, "))
     return f"{'.'.join(keys)}: {problem}" if keys else problem
 
@@ -204,7 +207,7 @@ def read_suite(path: Path) -> Suite:
             gates.policy = str(path.parent / Path(gates.policy).expanduser())
         if gates and (saved := gates.no_regression):
             saved.against = str(path.parent / Path(saved.against).expanduser())
-    for candidate in filter(None, [*suite.candidates, suite.cheap]):
+    for candidate in filter(None, [*suite.candidates, suite.cheap, suite.judge]):
         candidate.train = candidate.train and beside(candidate.train)
         if spec_kind(candidate.model) == OWN_MODEL and candidate.model_extra is not None:
             candidate.model_extra.setdefault("import_from", str(path.parent))

@@ -1,37 +1,38 @@
 """From a suite to its tickets, workflow and models."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from inspect import signature
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
 
-from wfkit._errors import InputError, counted, listing, suggestion
+from wfkit._errors import InputError, counted, suggestion
 from wfkit.engine._policy import Policy
 from wfkit.engine._workflow import Workflow
 from wfkit.engine.runtime._environment import Models, by_role
 from wfkit.evaluation._options import EvaluationOptions
 from wfkit.evaluation.metrics._definitions import metric_names
+from wfkit.evaluation.metrics._judge import JUDGE_ROLE, takes_judge
 from wfkit.evaluation.metrics._scoring import Scorer
 from wfkit.evaluation.recommend._goal import Goal
 from wfkit.evaluation.runner._case_script import HIDDEN, cell_of
 from wfkit.evaluation.runner._grid import tidy
 from wfkit.evaluation.runner._ticket_runs import records_of
 from wfkit.evaluation.suite._candidate_result import Limits
+from wfkit.evaluation.suite._candidates import build_candidate, column_named, label_menu
 from wfkit.evaluation.suite._format import Candidate, RecommendSection, Suite
 from wfkit.evaluation.suite._gates import Gate, gates_of, limits_of
 from wfkit.evaluation.suite._imports import import_workflow, imported
 from wfkit.models._prices import one_currency
 from wfkit.models._protocol import Model
-from wfkit.models._registry import model
-from wfkit.models.classifiers._predicted import Predicted
-from wfkit.tickets._cells import Texts, texts
-from wfkit.tickets._columns import find_column, plain
+from wfkit.tickets._columns import plain
 from wfkit.tickets._datasets import named_dataset
-from wfkit.tickets._labels import spelt_as
-from wfkit.tickets._load import Loaded, check_labelled, load
+from wfkit.tickets._load import check_labelled, load
 
 _USUAL_THRESHOLD = 0.6
+_WORKFLOW_FLAGS = {"instructions": "--instructions", "reply": "--no-reply"}
 
 
 class PlannedCandidate(NamedTuple):
@@ -91,10 +92,10 @@ def plan_suite(suite: Suite, folder: Path, given: Models = None) -> SuitePlan:
         name = ", ".join(dict.fromkeys(llm.name for llm in roles.values()))
         suite = suite.model_copy(update={"candidates": [Candidate(name=name, model=name)]})
     built = [(llm, set[str]()) for llm in roles.values()] or [
-        _build(candidate, suite, loaded, tickets, notes) for candidate in suite.candidates
+        build_candidate(candidate, suite, loaded, tickets, notes) for candidate in suite.candidates
     ]
-    cheap = [_build(suite.cheap, suite, loaded, tickets, notes)] if suite.cheap else []
-    menu = _menu(labels, suite.labels, built + cheap)
+    cheap = [build_candidate(suite.cheap, suite, loaded, tickets, notes)] if suite.cheap else []
+    menu = label_menu(labels, suite.labels, built + cheap)
     _check_known(suite.routes or (), menu, "routes")
     outside = suite.out_of_scope
     _check_known([] if outside is None else [outside], menu, "--out-of-scope")
@@ -102,7 +103,7 @@ def plan_suite(suite: Suite, folder: Path, given: Models = None) -> SuitePlan:
     if outside is None and dataset and dataset.out_of_scope in menu:
         outside = dataset.out_of_scope
     offered = {"labels": menu, "routes": suite.routes, "out_of_scope": outside}
-    flow = import_workflow(suite.workflow, folder, offered | ({"cascade": True} if cheap else {}))
+    flow = _workflow(suite, folder, offered | ({"cascade": True} if cheap else {}))
     # A workflow that declares no parameters may still gate on a threshold.
     sweeps = not suite.of_cases and "threshold" in (flow.params or ["threshold"])
     if not sweeps:
@@ -114,14 +115,21 @@ def plan_suite(suite: Suite, folder: Path, given: Models = None) -> SuitePlan:
         notes.append(f"The policy {Path(suite.policy).name} says: {policy.advice}")
     if suite.threshold is not None:
         params["threshold"] = tidy(suite.threshold)
-    columns = [_column(name, loaded, "--column") for name in suite.columns]
+    columns = [column_named(name, loaded, "--column") for name in suite.columns]
     # The workflow finds a column under the name that was given, as well as under the file's.
     typed = {a: b for a, b in zip(suite.columns, columns, strict=True) if plain(a) == plain(b)}
     tickets = tickets.assign(**{a: tickets[b] for a, b in typed.items() if a not in tickets})
     columns += typed
-    # They share the budget and the assumed costs.
-    one_currency(llm for llm, _ in built + cheap)
     scorers = _scorers(suite.scorers, folder)
+    judge = {}
+    if any(map(takes_judge, scorers.values())):
+        notes.append("The judge's calls count against the budget, but are in no estimate.")
+        if suite.judge:
+            judge[JUDGE_ROLE], _ = build_candidate(suite.judge, suite, loaded, tickets, notes)
+    elif suite.judge:
+        raise InputError("judge is for scorers with a keyword-only judge, and there is none.")
+    # They share the budget and the assumed costs.
+    one_currency([*(llm for llm, _ in built + cheap), *judge.values()])
     reviewer = suite.reviewer and imported("reviewer", suite.reviewer, folder)
     metrics = [*metric_names(out_of_scope=bool(outside)), *scorers]
     goal = Goal(suite.max_error, suite.delta, **dict(suite.recommend), cascade=bool(cheap))
@@ -130,7 +138,7 @@ def plan_suite(suite: Suite, folder: Path, given: Models = None) -> SuitePlan:
         gates = candidate.gates or suite.gates
         planned = PlannedCandidate(
             candidate.name or llm.name,
-            roles or by_role(llm),
+            judge | (roles or by_role(llm)),
             gates_of(gates, metrics, goal, pinned, flow),
             limits_of(gates),
         )
@@ -174,6 +182,22 @@ def plan_suite(suite: Suite, folder: Path, given: Models = None) -> SuitePlan:
     )
 
 
+def _workflow(suite: Suite, folder: Path, offered: Mapping[str, Any]) -> Workflow:
+    """The workflow may leave out what is `offered`, but not what the user has asked of it."""
+    asked = suite.model_dump(include=set(_WORKFLOW_FLAGS), exclude_none=True)
+    flow = import_workflow(suite.workflow, folder, {**offered, **asked})
+    ignored = set(asked)
+    if asked:
+        with suppress(InputError):  # It is a workflow itself, and no function that builds one.
+            ignored -= set(signature(imported("workflow", suite.workflow, folder)).parameters)
+    for name in sorted(ignored):
+        raise InputError(
+            f'The workflow "{suite.workflow}" does not take {name} ({_WORKFLOW_FLAGS[name]}). '
+            f'Leave it out, or name a function that builds a workflow and has an argument "{name}".'
+        )
+    return flow
+
+
 def _unpacked(cases: pd.DataFrame) -> pd.DataFrame:
     """The columns of the format under their own names, with JSON in their cells read."""
     spelt = {name: plain(name) for name in cases.columns if plain(name) in HIDDEN}
@@ -210,52 +234,6 @@ def _refuse_choosing(suite: Suite) -> None:
             f"{name} is for choosing a threshold, but this suite runs at one setting. A sweep "
             'takes "tickets:", and a workflow with the parameter "threshold".'
         )
-
-
-def _build(
-    candidate: Candidate, suite: Suite, loaded: Loaded, tickets: pd.DataFrame, notes: list[str]
-) -> tuple[Model, set[str]]:
-    """A candidate's model, and the labels that it may give beyond those of the tickets."""
-    if candidate.predicted is not None:
-        label = _column(candidate.predicted, loaded, "--predicted")
-        confidence = _column(str(candidate.confidence), loaded, "--confidence")
-        said = _respelt(texts(tickets[label]).str.strip(), tickets)
-        return Predicted(tickets.assign(**{label: said}), label, confidence), set(said) - {""}
-    options = candidate.model_dump(exclude_none=True, exclude={"name", "model", "gates"})
-    if candidate.train is None:
-        return model(str(candidate.model), **options), set()
-    wanted = suite.tickets
-    train = load(candidate.train, wanted.for_training())
-    notes += train.notes
-    rows = train.tickets.assign(label=_respelt(train.tickets["label"], tickets))
-    rows = rows[rows["label"].isin(wanted.only)] if wanted.only else rows
-    options["train"] = rows
-    return model(str(candidate.model), **options), set(rows["label"])
-
-
-def _respelt(labels: Texts, tickets: pd.DataFrame) -> Texts:
-    return labels.map(spelt_as(tickets["label"].unique(), labels.unique()))
-
-
-def _menu(
-    labels: list[str], described: dict[str, str | None], built: list[tuple[Model, set[str]]]
-) -> dict[str, str | None]:
-    """Every label that a model may give, spelt as in the tickets, with its description."""
-    for llm, known in built:
-        if known and known.isdisjoint(labels):
-            raise InputError(
-                f"{llm.name} gives {listing(sorted(known), 4)}, but the tickets' labels are "
-                f"{listing(labels, 4)}. Spell them alike, or name another column."
-            )
-    menu: dict[str, str | None] = dict.fromkeys(labels)
-    others = [*described, *sorted({label for _, known in built for label in known})]
-    for label, name in spelt_as(labels, others).items():
-        menu[name] = menu.get(name) or described.get(label)
-    return menu
-
-
-def _column(name: str, loaded: Loaded, flag: str) -> str:
-    return loaded.columns[find_column(name, loaded.columns, loaded.name, flag)]
 
 
 def _check_known(names: Iterable[str], labels: Iterable[str], where: str) -> None:
