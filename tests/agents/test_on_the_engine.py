@@ -115,7 +115,7 @@ def test_a_schema_with_an_optional_field_is_not_sent_as_strict(work, server):
     server.answer = lambda body: server.completion("Hello.")
     tool = wk.tool(name="look")(lambda item="lamp": 0)
     work(wk.Agent("clerk", "", [tool]), server.model(actions="json"))
-    assert not server.requests[0]["response_format"]["json_schema"]["strict"]
+    assert "strict" not in server.requests[0]["response_format"]["json_schema"]
 
 
 def test_a_server_without_tool_calls_gets_an_error_that_names_the_option(work, server, clerk):

@@ -4,6 +4,7 @@ import json
 import os
 import socket
 import subprocess
+import sys
 import time
 from pathlib import Path
 from types import SimpleNamespace
@@ -12,6 +13,7 @@ import pandas as pd
 import pytest
 
 import wfkit as wk
+from wfkit.cli._main import main
 
 SCRIPT = ["sh", str(Path(__file__).parents[2] / "evals" / "setup" / "llama.sh")]
 LABELS = ["refund", "standard"]
@@ -23,8 +25,8 @@ TICKETS = [
 
 
 @pytest.fixture(scope="module")
-def llama(need, tmp_path_factory):
-    """Builds clients of a llama.cpp server that lives as long as this module's tests."""
+def url(need, tmp_path_factory):
+    """The address of a llama.cpp server that lives as long as this module's tests."""
     need(subprocess.call([*SCRIPT, "check"]) == 0, "llama.cpp and SmolLM2")
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
@@ -39,19 +41,25 @@ def llama(need, tmp_path_factory):
             if server.poll() is not None or time.monotonic() > deadline:
                 pytest.fail(f"llama-server did not start:\n{log.read_text(errors='replace')}")
             time.sleep(0.1)
-        usual = {
-            "base_url": f"http://127.0.0.1:{port}/v1",
-            "confidence": "logprobs",
-            "temperature": 0,
-            "max_completion_tokens": 120,
-            "timeout": 120,
-            "price": (2, 10, 1),
-            "cache": False,
-        }
-        yield lambda **options: wk.model("openai:smollm2-135m", **usual | options)
+        yield f"http://127.0.0.1:{port}/v1"
     finally:
         server.kill()
         server.wait()
+
+
+@pytest.fixture(scope="module")
+def llama(url):
+    """Builds clients of that server."""
+    usual = {
+        "base_url": url,
+        "confidence": "logprobs",
+        "temperature": 0,
+        "max_completion_tokens": 120,
+        "timeout": 120,
+        "price": (2, 10, 1),
+        "cache": False,
+    }
+    return lambda **options: wk.model("openai:smollm2-135m", **usual | options)
 
 
 class Recorded(wk.Model):
@@ -152,3 +160,16 @@ def test_an_agent_makes_a_real_tool_call_through_json_actions(llama):
     flow = wk.Workflow("clerk").chain(agent)
     flow.run({"text": "Status of order B42 please"}, llm=llama(actions="json"))
     assert asked
+
+
+def test_wfkit_check_finds_that_everything_works(url, monkeypatch, capsys):
+    options = ["temperature=0", "max_completion_tokens=120", "timeout=120", "price=[0,0]"]
+    flags = ["--model", "openai:smollm2-135m", "--base-url", url, "--json"]
+    monkeypatch.setattr(
+        sys, "argv", ["wfkit", "check", *flags, *(f"--option={o}" for o in options)]
+    )
+    with pytest.raises(SystemExit) as leaving:
+        main()
+    found = json.loads(capsys.readouterr().out)
+    assert leaving.value.code == 0
+    assert all(found[name]["works"] for name in ("output", "logprobs", "tools", "price")), found

@@ -13,6 +13,7 @@ import typer
 from wfkit import __version__
 from wfkit._errors import ModelUnavailable, WfkitError, printable
 from wfkit.cli._cache import cache_app
+from wfkit.cli._check import check_command
 from wfkit.cli._eval import eval_command
 from wfkit.cli._inspect import inspect_command
 from wfkit.cli._notebooks import notebooks_command
@@ -30,6 +31,7 @@ _app = typer.Typer(
     # Pretty tracebacks can show local variables, and so API keys.
     pretty_exceptions_enable=False,
 )
+_app.command("check")(check_command)
 _app.command("eval")(eval_command)
 _app.command("inspect")(inspect_command)
 _app.command("notebooks")(notebooks_command)

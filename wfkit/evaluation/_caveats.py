@@ -1,7 +1,10 @@
 """What a reader must know before trusting an evaluation's figures."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
+from itertools import islice
 from math import isnan
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +13,10 @@ from wfkit.evaluation._scored_runs import ScoredRuns
 from wfkit.evaluation.analysis._confidence import confidence_warning
 from wfkit.evaluation.runner._case_script import ANY
 from wfkit.evaluation.runner._outcome import Outcome
+from wfkit.models._tokens import prompt_text
+
+_NUMBER = re.compile(r"(?i)(label[ _]?)?-?\d+(\.\d+)?")
+_TRACES_READ = 20
 
 
 def caveats(scored: ScoredRuns, outcomes: Sequence[Outcome]) -> list[str]:
@@ -21,8 +28,36 @@ def caveats(scored: ScoredRuns, outcomes: Sequence[Outcome]) -> list[str]:
                 f"{model.name} can only classify, so it runs no writing or checking steps."
             )
     notes += _ticket_notes(outcomes, "case" if scored.runner.case_setup.scripted else "ticket")
+    notes += _number_label_notes(scored, outcomes)
     notes += _set_up_notes(scored, outcomes) + _script_notes(scored, outcomes)
     return list(dict.fromkeys(notes + _policy_notes(scored, outcomes)))
+
+
+def _number_label_notes(scored: ScoredRuns, outcomes: Sequence[Outcome]) -> list[str]:
+    """A language model cannot know what label 3 stands for, unless its prompt says so."""
+    numbers = sorted(filter(_NUMBER.fullmatch, set(scored.truths)))
+    readers = {
+        role
+        for role, model in scored.runner.models.items()
+        if model.can_write and not model.simulated
+    }
+    if len(numbers) < 2 or not readers:
+        return []
+    for outcome in islice(outcomes, _TRACES_READ):
+        for kind, _, _, call in outcome.run.events:
+            if kind == "llm" and call["role"] in readers and _has_bare_numbers(call):
+                return [
+                    f"The labels are bare numbers ({listing(numbers, 3)}), which tell a language "
+                    "model nothing. Give each a description, or use names."
+                ]
+    return []
+
+
+def _has_bare_numbers(call: Mapping[str, Any]) -> bool:
+    labels = call.get("labels") or ()
+    lines = set(prompt_text(call["messages"][:1]).splitlines())
+    bare = [label for label in labels if _NUMBER.fullmatch(label) and f"- {label}" in lines]
+    return 2 * len(bare) > len(labels)
 
 
 def _script_notes(scored: ScoredRuns, outcomes: Sequence[Outcome]) -> list[str]:
@@ -48,7 +83,7 @@ def _is_unrated(o: Outcome) -> bool:
 
 
 def _needs_a_note(o: Outcome) -> bool:
-    signs = o.error or o.fell_back or o.model_error or o.note or o.bad_replies or o.rescaled
+    signs = o.error or o.fell_back or o.provider_failed or o.note or o.bad_replies or o.rescaled
     return bool(signs) or _is_unrated(o)
 
 
@@ -66,6 +101,9 @@ def _ticket_notes(outcomes: Sequence[Outcome], noun: str) -> list[str]:
     problems = {
         f"got an answer from the fallback, which these figures include.{cause}": rescued,
         f"went on, or to a person, after a model call failed. The first: {first}": went_on,
+        "got a refusal from a content filter or the model, and so no answer.": [
+            o for o in outcomes if o.refused
+        ],
         **noted,
         f"did not complete. The first: {stopped[0].error if stopped else ''}": stopped,
         "got a reply that could not be used.": [o for o in outcomes if o.bad_replies],

@@ -6,8 +6,8 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from copy import copy, deepcopy
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
 from uuid import uuid4
 
 from wfkit._errors import BadSetUp, ModelError
@@ -38,6 +38,19 @@ class Prediction(NamedTuple):
 
 
 SHORTENED = "The text was too long for the model, so it was shortened."
+CUT_BY_SERVER = (
+    "The server counted too few tokens for this prompt, so it seems to have cut it, perhaps with "
+    "the labels. Raise the server's context length, or lower the option max_chars."
+)
+REASONING = "reasoning_fields"
+"""The key under which a rewritten assistant message keeps what its server wants back."""
+
+
+def without_reasoning(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """For keys. A model's reasoning follows from the messages before it, so they leave it out."""
+    if not any(REASONING in message for message in messages):
+        return messages
+    return [{k: v for k, v in message.items() if k != REASONING} for message in messages]
 
 
 class TicketRef(NamedTuple):
@@ -76,7 +89,18 @@ class Request:
     @property
     def _key(self) -> list[object]:
         """What tells requests apart. Without tools it is as it was before there were any."""
-        return [self.messages, self.schema, self.repeat, *self.tools]
+        return [without_reasoning(self.messages), self.schema, self.repeat, *self.tools]
+
+
+class Served(TypedDict):
+    """What a server says of a reply, besides its text and its usual counts."""
+
+    model: str
+    time: float
+    """When it was answered, in seconds since 1970. Some prices change with the hour."""
+    service_tier: str
+    cache_write_tokens: int
+    """The part of the input tokens that was written to the provider's prompt cache."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,11 +126,28 @@ class Reply:
     _failure: ModelError | None = None
     """What went wrong although there is a reply. An evaluation judges it as if it were raised."""
     _note: str = ""
+    _served: Served | None = field(default=None, repr=False, compare=False)
+    _token_sizes: tuple[int, ...] | None = field(default=None, repr=False, compare=False)
+    """The bytes in each token of `logprobs`, if a token ends inside a character."""
 
     @property
     def message(self) -> dict[str, Any]:
         """The assistant's message, whole. Append this to a conversation that goes on."""
         return deepcopy(dict(self._message or {"role": "assistant", "content": self.text}))
+
+    @property
+    def _reasoning(self) -> dict[str, Any]:
+        """What to add to a message that stands for this answer, so that its reasoning goes back."""
+        fields = {
+            name: value
+            for name, value in self.message.items()
+            if value and name not in ("role", "tool_calls", "refusal", "annotations")
+            if not (name == "content" and isinstance(value, str))
+        }
+        return {REASONING: fields} if fields else {}
+
+    def _noted(self, note: str) -> Reply:
+        return replace(self, _note=f"{note} {self._note}".strip())
 
 
 class Traits(NamedTuple):
@@ -125,6 +166,8 @@ class Traits(NamedTuple):
     """How often each classification is asked. With several, confidence is the winner's share."""
     fixed_prompt: bool = False
     """Whether it answers only the prompt that it has, as a recording does."""
+    logprobs: bool = False
+    """Whether it asks for logprobs in each request that offers no tools."""
 
 
 class Identity(NamedTuple):
@@ -182,6 +225,12 @@ class Model(ABC):
         """What a call of this size costs, if that is known beforehand."""
         return 0.0 if self._traits.free else None
 
+    def _bill_for(self, reply: Reply) -> float | None:
+        """What this reply costs, with all that its server said of it."""
+        if reply.input_tokens is None or reply.output_tokens is None:
+            return None
+        return self._cost_of(reply.input_tokens, reply.output_tokens, reply.cached_tokens)
+
     def _writes_as(self, role: str) -> bool:
         return self.can_write
 
@@ -233,6 +282,9 @@ class BaseWrapper(Model):
 
     def _cost_of(self, input_tokens: int, output_tokens: int, cached_tokens: int) -> float | None:
         return self.inner._cost_of(input_tokens, output_tokens, cached_tokens)
+
+    def _bill_for(self, reply: Reply) -> float | None:
+        return self.inner._bill_for(reply)
 
     def _writes_as(self, role: str) -> bool:
         return self.inner._writes_as(role)

@@ -73,7 +73,8 @@ def write_recording(
 def _answer(result: Reply | Exception) -> dict[str, Any]:
     if isinstance(result, Exception):
         return {"error": str(result), "to_person": getattr(result, "_to_person", False)}
-    fields = reply_fields(replace(result, seconds=round(result.seconds, 3)))
+    # The cost is recorded, so what it came from is not needed.
+    fields = reply_fields(replace(result, seconds=round(result.seconds, 3), _served=None))
     return fields | {"fallback": result.fallback} if result.fallback else fields
 
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from wfkit.engine._trace import Trace
-from wfkit.engine.llm._parse import BadReply, logprob_confidence, verdict_in
+from wfkit.engine.llm._logprobs import logprob_confidence
+from wfkit.engine.llm._parse import BadReply, verdict_in
 from wfkit.models._label_prompt import LabelPrompt
 from wfkit.models._protocol import LabelChoice, Reply
 
@@ -67,7 +68,7 @@ def _read(reply: Reply, labels: Mapping[str, str], trace: Trace) -> Guess:
     label, confidence, rescaled, reason = verdict_in(reply.text, labels)
     data = {"label": label, "confidence": confidence, "reason": reason, "rescaled": rescaled}
     if reply.logprobs is not None:
-        stated, confidence = confidence, logprob_confidence(reply.logprobs, label, labels)
+        stated, confidence = confidence, logprob_confidence(reply, label, labels)
         data |= {"confidence": confidence, "rescaled": False, "stated": stated}
     trace.add("parse", data)
     return Guess(label, confidence, reason, reply.fallback)

@@ -1,9 +1,8 @@
 """Reading a model's reply. Wrapping is forgiven; content is never guessed."""
 
 import json
-import math
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from functools import partial
 from typing import Any
 
@@ -12,7 +11,6 @@ _FLAT_OBJECT = re.compile(r"\{[^{}]*\}")
 _AS_ASKED = re.compile(
     r'\{"label": ?"([^"\\]*+)", ?"confidence": ?(0\.[0-9]++|1\.0)(?:, ?"reason": ?"([^"\\]*+)")?\}'
 ).fullmatch
-_NO_LOGPROB = -9999
 _MOST_BRACES = 100
 
 
@@ -115,40 +113,3 @@ def stated_confidence(value: object) -> tuple[float | None, bool]:
     if text.endswith("%") or number >= 2:
         return (round(number / 100, 12), True) if 0 <= number <= 100 else (None, False)
     return (number if 0 <= number <= 1 else None), False
-
-
-def logprob_confidence(
-    tokens: Sequence[tuple[str, float]], label: str, labels: Collection[str]
-) -> float | None:
-    """The probability of the label's tokens, up to the one that rules out every other label.
-
-    Later tokens are all but forced, and counting them would only penalise long names. The label
-    is looked for in the joined tokens, which on some servers differ from the reply's text.
-    """
-    joined = "".join(token for token, _ in tokens)
-    answer_starts = max(joined.rfind("</think>"), 0)
-    for before in (r"label\W?\s*:\s*\W?", ""):
-        for escaped in (False, True):
-            spelled = {name: json.dumps(name, ensure_ascii=escaped)[1:-1] for name in labels}
-            own = spelled.pop(label)
-            pattern = re.compile(f"{before}({re.escape(own)})", re.IGNORECASE)
-            if found := pattern.search(joined, answer_starts):
-                shared = max((_shared_start(own, other) for other in spelled.values()), default=0)
-                return _probability(tokens, found.start(1), found.start(1) + shared + 1)
-    return None
-
-
-def _shared_start(a: str, b: str) -> int:
-    return next((i for i, char in enumerate(a) if b[i : i + 1] != char), len(a))
-
-
-def _probability(tokens: Sequence[tuple[str, float]], start: int, stop: int) -> float | None:
-    total, position = 0.0, 0
-    for token, logprob in tokens:
-        # An empty token holds the first bytes of the character at its position.
-        if position < stop and position + max(len(token), 1) > start:
-            if not logprob > _NO_LOGPROB:
-                return None
-            total += logprob
-        position += len(token)
-    return math.exp(min(total, 0.0))

@@ -29,6 +29,7 @@ _CLEAR_LEAD = 0.05
 _HEADINGS = {
     "failed_runs": "Runs fail",
     "loop_limit": "A loop ran to the limit",
+    "refusals": "Tickets are filtered or refused",
     "parse_failures": "Replies often cannot be parsed",
     "unreached_branch": "A branch is never reached",
     "volatile_prompt": "Prompts defeat the cache",
@@ -97,7 +98,7 @@ def faults(
 
 def _needless_review(scored: ScoredRuns, outcomes: Sequence[Outcome], max_error: float) -> Found:
     distinct, outside = set(scored.distinct), scored.scoring.out_of_scope
-    kept = [outcome for outcome in outcomes if outcome.row in distinct and not outcome.error]
+    kept = [o for o in outcomes if o.row in distinct and not (o.error or o.provider_failed)]
     scores = [np.nan if o.predicted in (None, outside) else o.confidence for o in kept]
     safe = certify(scores, [o.predicted == scored.truths[o.row] for o in kept], max_error)
     if not safe.certified:
@@ -128,8 +129,12 @@ def _needless_review(scored: ScoredRuns, outcomes: Sequence[Outcome], max_error:
 def _weak_model(
     scored: ScoredRuns, outcomes: Sequence[Outcome], rivals: Mapping[str, Hits]
 ) -> Found:
-    right = np.array([o.predicted == scored.truths[o.row] for o in outcomes])
-    for name, hits in rivals.items():
+    answered = np.array([not (o.provider_failed or o.fell_back) for o in outcomes], bool)
+    if not answered.any():
+        return
+    right = np.array([o.predicted == scored.truths[o.row] for o in outcomes])[answered]
+    for name, all_hits in rivals.items():
+        hits = all_hits[answered]
         lead = right.mean() - hits.mean()
         p = mcnemar(int((hits & ~right).sum()), int((right & ~hits).sum()))
         # With few tickets no lead is significant, which says nothing against a large one.

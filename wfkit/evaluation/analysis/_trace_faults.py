@@ -61,6 +61,16 @@ def failed_runs(scored: ScoredRuns, outcomes: Sequence[Outcome]) -> Found:
         )
 
 
+def refusals(scored: ScoredRuns, outcomes: Sequence[Outcome]) -> Found:
+    if refused := [outcome for outcome in outcomes if outcome.refused]:
+        yield (
+            f"{_tickets(refused)} got a refusal from a content filter or the model. Accuracy "
+            "counts a ticket with no label as wrong.",
+            "Read the trace with result.run(id). If the tickets are harmless, relax the "
+            "provider's filter or use another model.",
+        )
+
+
 def parse_failures(scored: ScoredRuns, outcomes: Sequence[Outcome]) -> Found:
     parsed: Counter[str] = Counter()
     failed: dict[str, list[tuple[Outcome, str]]] = defaultdict(list)
@@ -224,6 +234,7 @@ CHECKS: Mapping[str, Callable[[ScoredRuns, Sequence[Outcome]], Found]] = {
     for check in (
         failed_runs,
         loop_limit,
+        refusals,
         parse_failures,
         unreached_branch,
         volatile_prompt,

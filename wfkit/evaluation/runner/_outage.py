@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from wfkit._errors import ModelUnavailable
+from wfkit._errors import ModelUnavailable, TooLong
 from wfkit.evaluation.runner._budget import Meter, is_own_reply
 from wfkit.evaluation.runner._ticket_runs import failure_in
 from wfkit.models._protocol import Reply
@@ -14,7 +14,7 @@ _SHARE_AMID_HITS = 0.05
 
 CallStatus = tuple[str, str, str]
 """What a call says of its endpoint: a role, how it went, and an error's message."""
-_ANSWERED, _HIT, _TRANSIENT, _REFUSED = "answered", "hit", "transient", "refused"
+_ANSWERED, _HIT, _FAILED, _TOO_LONG = "answered", "hit", "failed", "too long"
 
 
 def statuses_of(calls: Iterable[RecordedCall]) -> list[CallStatus]:
@@ -24,7 +24,9 @@ def statuses_of(calls: Iterable[RecordedCall]) -> list[CallStatus]:
             statuses.append((role, _HIT if result.cached else _ANSWERED, ""))
         error = failure_in(result)
         if error and (error.transient or error._sent):
-            statuses.append((role, _TRANSIENT if error.transient else _REFUSED, str(error)))
+            statuses.append(
+                (role, _TOO_LONG if isinstance(error, TooLong) else _FAILED, str(error))
+            )
     return statuses
 
 
@@ -88,5 +90,5 @@ class OutageWatch:
     def _failures(self, statuses: Sequence[CallStatus]) -> Iterator[tuple[str, str]]:
         """Each role's errors that may say more about the endpoint than about the ticket."""
         for role, how, message in statuses:
-            if how == _TRANSIENT or (how == _REFUSED and not self._meter.has_replies):
+            if how == _FAILED or (how == _TOO_LONG and not self._meter.has_replies):
                 yield role, message

@@ -31,11 +31,11 @@ class Cached(BaseWrapper):
 
     def complete(self, request: Request) -> Reply:
         key, note = self._key(request), ""
-        if stored := self._replies.intact(key):
+        if stored := self._usable(self._replies.intact(key), request):
             return stored
         with claim(self._replies.folder, key, request._clock):
             try:
-                if stored := self._replies.get(key):
+                if stored := self._usable(self._replies.get(key), request):
                     return stored
             except ValueError:
                 note = "The cached reply was damaged, so it was asked for again."
@@ -48,7 +48,17 @@ class Cached(BaseWrapper):
             return replace(reply, _note=note) if note else reply
 
     def _free_reply(self, request: Request) -> Reply | None:
-        return self._replies.intact(self._key(request))
+        return self._usable(self._replies.intact(self._key(request)), request)
+
+    def _usable(self, stored: Reply | None, request: Request) -> Reply | None:
+        """Only a classification has logprobs in its key, so another reply may lack them.
+
+        An entry without `served` is from before they could be asked for, and is not bought again.
+        """
+        wants_logprobs = self._traits.logprobs and not request.tools
+        if stored and wants_logprobs and stored._served and stored.logprobs is None:
+            return None
+        return stored
 
     def _unsaved(self, reply: Reply, error: ModelUnavailable) -> Reply:
         if not self._warned:

@@ -1,6 +1,6 @@
 """What Chat Completions and the Responses API each look like on the wire."""
 
-import codecs
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
@@ -8,10 +8,16 @@ from typing import Any
 import openai
 
 from wfkit.models._protocol import Reply
+from wfkit.models.openai._usage import with_logprobs, with_usage
 
 Json = dict[str, Any]
-# Gateways and overloaded servers report a failure with status 200. It must not be cached.
-_BROKEN_OFF = ("error", "abort", "aborted", "insufficient_system_resource")
+# Finish reasons. Gateways pass on those of the model's maker.
+_FINISHED = ("stop", "end_turn", "eos", "stop_sequence", "tool_calls")
+_CUT_OFF = ("length", "max_tokens", "model_length", "model_context_window_exceeded")
+_FILTERED = re.compile(
+    "filter|refus|safety|sensitive|prohibited|blocklist|recitation|spii|guardrail"
+)
+_BROKEN_OFF = re.compile("error|abort|fail|cancel|timeout|insufficient")
 _LOGPROBS = "message.output_text.logprobs"
 _PLAIN = ("role", "content")
 
@@ -20,6 +26,9 @@ class Api(ABC):
     """How one API spells a request and a reply."""
 
     path: str
+    conversation: str
+    """The field that holds the messages."""
+    text_part: str
     reserved: frozenset[str]
     """Arguments of the SDK that wfkit sets itself, or that would change the response's shape."""
 
@@ -42,6 +51,7 @@ class Chat(Api):
     """The Chat Completions API."""
 
     path = "/v1/chat/completions"
+    conversation, text_part = "messages", "text"
     reserved = frozenset(("messages", "response_format", "logprobs", "n"))
 
     def resource(self, client: openai.OpenAI) -> Any:
@@ -56,29 +66,53 @@ class Chat(Api):
         return {"type": "function", "function": dict(function)}
 
     def reply(self, response: Mapping[str, Any], logprobs: bool) -> Reply:
-        choice, usage = response["choices"][0], response.get("usage") or {}
-        message, finish = choice["message"], choice.get("finish_reason")
-        text = message.get("refusal") or message.get("content") or ""
-        if not isinstance(text, str) or finish in _BROKEN_OFF or choice.get("error"):
+        choice = response["choices"][0]
+        if response.get("error") or choice.get("error"):
             raise ValueError
-        if message.get("refusal") or finish == "content_filter":
-            finish = "refusal"
+        said = str(choice.get("finish_reason")).lower()
+        message = (choice.get("message") or {}) if _FILTERED.search(said) else choice["message"]
+        text = message.get("refusal") or _text_of(message.get("content") or "")
+        if not isinstance(text, str):
+            raise ValueError
         # Some servers refuse the next request unless fields of their own come back unchanged.
-        has_more = any(value not in (None, []) for k, value in message.items() if k not in _PLAIN)
-        return Reply(
+        has_more = isinstance(message.get("content"), list) or any(
+            value not in (None, []) for name, value in message.items() if name not in _PLAIN
+        )
+        reply = Reply(
             text,
-            finish if finish in ("length", "refusal") else "stop",
-            # These totals already hold cached and reasoning tokens.
-            *_counts(usage, "prompt_tokens", "completion_tokens"),
-            logprobs=_tokens((choice.get("logprobs") or {}).get("content")) if logprobs else None,
+            "refusal"
+            if message.get("refusal")
+            else _finish(said, text or message.get("tool_calls")),
             _message={"role": "assistant", **message} if has_more else None,
         )
+        if logprobs:
+            reply = with_logprobs(reply, (choice.get("logprobs") or {}).get("content") or [])
+        return with_usage(reply, response, "prompt_tokens", "completion_tokens")
+
+
+def _text_of(content: Any) -> Any:
+    """Content may be a list of parts, of which some are the model's thinking."""
+    if not isinstance(content, list):
+        return content
+    return "".join(part["text"] for part in content if part["type"] in ("text", "output_text"))
+
+
+def _finish(said: str, answer: object) -> str:
+    """wfkit's finish reason for a server's. ValueError for a failure that came with status 200."""
+    if _FILTERED.search(said):
+        return "refusal"
+    if said in _CUT_OFF:
+        return "length"
+    if _BROKEN_OFF.search(said) or not (answer or said in _FINISHED):
+        raise ValueError
+    return "stop"
 
 
 class Responses(Api):
     """The Responses API."""
 
     path = "/v1/responses"
+    conversation, text_part = "input", "input_text"
     reserved = frozenset(("input", "background"))
 
     def resource(self, client: openai.OpenAI) -> Any:
@@ -113,14 +147,10 @@ class Responses(Api):
         finish = "stop" if status == "completed" else "length"
         if refusal or (response.get("incomplete_details") or {}).get("reason") == "content_filter":
             finish = "refusal"
-        tokens = [token for part in parts for token in part.get("logprobs") or ()]
-        return Reply(
-            text,
-            finish,
-            *_counts(response.get("usage") or {}, "input_tokens", "output_tokens"),
-            logprobs=_tokens(tokens) if logprobs else None,
-            _message=_as_message(text, output),
-        )
+        reply = Reply(text, finish, _message=_as_message(text, output))
+        if logprobs:
+            reply = with_logprobs(reply, [t for part in parts for t in part.get("logprobs") or ()])
+        return with_usage(reply, response, "input_tokens", "output_tokens")
 
 
 APIS = {"chat": Chat(), "responses": Responses()}
@@ -155,25 +185,3 @@ def _items(messages: Iterable[Json]) -> Iterator[Json]:
                 yield {"type": "function_call", "call_id": call["id"], **call["function"]}
         else:
             yield from message.get("output") or [message]
-
-
-def _counts(usage: Mapping[str, Any], inputs: str, outputs: str) -> tuple[Any, Any, int]:
-    """Input, output and cached tokens. A count that makes no sense is unknown."""
-    cached = (usage.get(f"{inputs}_details") or {}).get("cached_tokens")
-    sent, received, reused = (
-        count if isinstance(count, int | float) and 0 <= count < 1e12 else None
-        for count in (usage.get(inputs), usage.get(outputs), cached)
-    )
-    return sent, received, int(reused or 0)
-
-
-def _tokens(items: Iterable[Mapping[str, Any]] | None) -> tuple[tuple[str, float], ...]:
-    # A Chinese character can span tokens. It goes to the token that completes it.
-    decode = codecs.getincrementaldecoder("utf-8")("replace").decode
-    return tuple(
-        (
-            decode(bytes(item["bytes"])) if item.get("bytes") else item["token"],
-            -9999.0 if item.get("logprob") is None else float(item["logprob"]),
-        )
-        for item in items or ()
-    )

@@ -20,6 +20,7 @@ from wfkit.models.cache._replies import ReplyCache
 from wfkit.models.openai._endpoint import Filtered, QueueFull
 from wfkit.models.openai._jobs import BatchJob, BatchJobs
 from wfkit.models.openai._model import OpenAIModel, refusal
+from wfkit.models.openai._tool_names import with_own_names
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -59,7 +60,7 @@ class _Batched(BaseWrapper):
         key = digest(self._fingerprint(request))
         if reply := self._free_reply(request):
             # One that this evaluation has just paid for is no saving by the cache.
-            return replace(reply, cached=key not in self._fresh)
+            return replace(with_own_names(reply, request), cached=key not in self._fresh)
         if key in self._failed:
             raise self._failed[key]
         raise Deferred(key, request, self._send)
@@ -133,7 +134,7 @@ class _Batched(BaseWrapper):
                 errors[key] = error
                 continue
             # Another process that waited for the same batch may have been first.
-            if reply and errors.pop(key, None) and not self._replies.intact(key):
+            if reply and errors.pop(key, None) and not self._has(key, reply):
                 self._replies.put(key, self.name, reply)
                 self._fresh.add(key)
                 receipt.paid(reply)
@@ -144,6 +145,11 @@ class _Batched(BaseWrapper):
                 raise failure
             if not failure.transient or self._tries[key] > self._retries:
                 failure._sent, self._failed[key] = 0, failure
+
+    def _has(self, key: str, reply: Reply) -> bool:
+        """Whether the cache holds as much as this reply does."""
+        stored = self._replies.intact(key)
+        return stored is not None and (stored.logprobs is not None or reply.logprobs is None)
 
     def _read(self, result: Mapping[str, Any], logprobs: bool) -> Reply | None:
         """None for a request that was never run, as when the batch expired."""

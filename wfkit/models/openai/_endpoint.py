@@ -24,12 +24,14 @@ _NO_MONEY = {
     "credit_balance_exhausted",
     "Arrearage",
 }
-_FILTERED = {
-    "content_filter",
-    "content_policy_violation",
-    "data_inspection_failed",
-    "invalid_prompt",
-}
+# These only give a better message sooner. An evaluation stops at a run of any failures.
+_FILTERED = re.compile(
+    r"(?i)content.?(filter|policy|management|exists risk)|inspection|invalid_prompt|moderation"
+    r"|flagged|guardrail|\bsafety\b|unsafe|(?<!case.)\bsensitive|inappropriate|prohibited.content"
+    r"|'1301'|敏感|不安全"
+)
+_ABOUT_THE_KEY = re.compile(r"(?i)\bkey|_key|auth|permission|account|credential|region|country")
+_NOT_TAKEN = re.compile(r"(?i)support|unknown|unrecognized|not (allowed|permitted)|deprecated")
 
 
 class Filtered(ModelError):
@@ -52,6 +54,7 @@ class Endpoint:
             # Not quoted, since it is probably the key itself.
             raise InputError("api_key_env names an environment variable, such as DEEPSEEK_API_KEY.")
         self.url = _checked_url(str(url or os.environ.get("OPENAI_BASE_URL") or _OPENAI))
+        self._host = httpx2.URL(self.url).host
         self._key = str(key or os.environ.get(self._key_env) or "").strip()
         if not self._key and (key_env or self.url == _OPENAI):
             local = "" if key_env else ", or name a local server with --base-url"
@@ -105,11 +108,16 @@ class Endpoint:
         self, status: int, body: Any, options: Mapping[str, str], wait: float | None = None
     ) -> ModelError:
         """`options` maps each setting in the request to the name that the user knows it by."""
+        if isinstance(body, list) and body and isinstance(body[0], dict):
+            body = body[0].get("error", body)  # Gemini's form.
         error = body if isinstance(body, dict) else {"message": body}
         message = str(error.get("message") or body)
         codes = {str(error.get("code")), str(error.get("type"))}
         said = f"{self.url} answered {status}: {self.quote(message)}"
-        if status in (401, 403):
+        param = str(error.get("param") or "").partition(".")[0]
+        if param not in options and _is_filtered(status, codes, message):
+            return Filtered(said)
+        if status == 401 or (status == 403 and _ABOUT_THE_KEY.search(f"{codes} {message}")):
             return ModelUnavailable(f"{said} Check the API key ({self._key_env}).")
         if status == 404 or "model_not_found" in codes:
             return ModelUnavailable(f"{said} Check the name {self.name} and the base URL.")
@@ -123,21 +131,54 @@ class Endpoint:
             return QueueFull(said)
         if status == 413 or _TOO_LONG.search(f"{codes} {message}"):
             return TooLong(said)
-        if codes & _FILTERED or "Content Exists Risk" in message:
-            return Filtered(said)
-        if any(word in message for word in ("response_format", "json_schema", "text.format")):
-            return BadSetUp(f"{said} Set the option output to json_object or text.")
-        if _NO_TOOLS.search(message):
-            return BadSetUp(
-                f"{said} If the server has no tool calls, set the option actions to json."
-            )
-        option = options.get(str(error.get("param")).partition(".")[0])
-        if option and ("support" in f"{codes} {message}".lower()):
-            return BadSetUp(f"{said} Change the option {option}, or leave it out.")
+        if hint := _setting_hint(message, param, codes, options):
+            return BadSetUp(f"{said} {hint}")
+        if status in (403, 451):
+            # A firewall or a filter may object to this one ticket.
+            blocked = ModelError(f"{said} If all tickets get this, check {self._key_env}.")
+            blocked._to_person = True
+            return blocked
         return ModelError(said)
+
+    def is_on(self, *domains: str) -> bool:
+        return any(f".{self._host}".endswith(f".{domain}") for domain in domains)
 
     def quote(self, text: str) -> str:
         return repr(" ".join((text.replace(self._key, "***") if self._key else text).split())[:300])
+
+
+def _is_filtered(status: int, codes: set[str], message: str) -> bool:
+    """A refusal is cached, so words alone do not do if an account or a server may be at fault."""
+    if _FILTERED.search(str(codes)):
+        return True
+    about_the_prompt = status in (400, 403, 422, 451) and not _ABOUT_THE_KEY.search(message)
+    return about_the_prompt and bool(_FILTERED.search(message))
+
+
+def _setting_hint(message: str, param: str, codes: set[str], options: Mapping[str, str]) -> str:
+    """What to change, if the server refused a setting. It would refuse every ticket."""
+    words = {param, *re.findall(r"\w+", message)}
+    if "reasoning_effort" in words and re.search(r"(?i)\btools?\b", message):
+        # Leaving the option out does not help, since the model reasons by default.
+        return "Set the option api to responses, or reasoning_effort to none."
+    if any(name in message for name in ("response_format", "json_schema", "text.format")):
+        return "Set the option output to json_object or text."
+    if _NO_TOOLS.search(message):
+        return "If the server has no tool calls, set the option actions to json."
+    if words & {"cache_control", "prompt_cache_breakpoint"}:
+        return "Set the option cache_mark to off."
+    if "enable_thinking" in words and "enable_thinking" not in options:
+        return 'Set the option extra_body to {"enable_thinking": false}.'
+    if _NOT_TAKEN.search(f"{codes} {message}"):
+        # An ordinary word such as "user" or "stop" names a setting only in quotes.
+        named = (n for n in options if n in words and ("_" in n or _is_quoted(n, message)))
+        if setting := param if param in options else next(named, None):
+            return f"Change the option {options[setting]}, or leave it out."
+    return ""
+
+
+def _is_quoted(name: str, message: str) -> bool:
+    return any(f"{mark}{name}{mark}" in message for mark in "'\"`")
 
 
 def _wait_asked(headers: Mapping[str, str]) -> float | None:

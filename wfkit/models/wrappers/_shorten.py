@@ -38,7 +38,7 @@ class Shortened(BaseWrapper):
             break
         if attempt is request:
             return reply
-        return replace(reply, _sent=reply._sent + refused, _note=SHORTENED)
+        return replace(reply, _sent=reply._sent + refused)._noted(SHORTENED)
 
     def _free_reply(self, request: Request) -> Reply | None:
         return next(filter(None, map(self.inner._free_reply, self._tries(request))), None)

@@ -20,6 +20,7 @@ from wfkit.models.wrappers._json_actions import JsonActions
 from wfkit.models.wrappers._prompted import Prompted
 from wfkit.models.wrappers._rate_limit import RateLimited
 from wfkit.models.wrappers._retry import Retried
+from wfkit.models.wrappers._server_notes import ServerNotes
 from wfkit.models.wrappers._shorten import Shortened
 from wfkit.models.wrappers._single_flight import SingleFlight
 from wfkit.models.wrappers._voting import Voting
@@ -89,7 +90,7 @@ class WrapperOptions:
         if cache:
             model = SavingsCounted(model, cache)
         if remote:
-            model = Shortened(model, self.max_chars)
+            model = Shortened(ServerNotes(model), self.max_chars)
         if self.actions == "json":
             model = JsonActions(model)
         elif self.actions != "native":
