@@ -37,7 +37,7 @@ def url(need, tmp_path_factory):
         server = subprocess.Popen([*SCRIPT, "serve", str(port)], stdout=out, stderr=out, env=env)
     try:
         deadline = time.monotonic() + 120
-        while b"server is listening" not in log.read_bytes():
+        while b"listening on" not in log.read_bytes():
             if server.poll() is not None or time.monotonic() > deadline:
                 pytest.fail(f"llama-server did not start:\n{log.read_text(errors='replace')}")
             time.sleep(0.1)

@@ -146,24 +146,24 @@ def test_cost_follows_all_that_the_usage_reports(server, usage, bill):
 
 
 @pytest.mark.parametrize(
-    ("name", "tier", "hour", "written"),
+    ("name", "tier", "day", "hour", "written"),
     [
-        ("gpt-6-luna", "flex", 12, 0),
-        ("claude-sonnet-4-5", "default", 12, 800),
-        ("deepseek-chat", "default", 20, 0),
+        ("gpt-6-luna", "flex", (2026, 12, 1), 12, 0),
+        ("claude-sonnet-4-5", "default", (2026, 12, 1), 12, 800),
+        ("deepseek-chat", "default", (2025, 6, 2), 20, 0),
     ],
 )
 def test_a_listed_price_is_for_the_replys_own_tier_time_and_cache_writes(
-    server, name, tier, hour, written
+    server, name, tier, day, hour, written
 ):
     def listed(tier, hour, written):
         usage = Usage(input_tokens=1000, output_tokens=100, cache_write_tokens=written)
-        moment, context = datetime(2025, 6, 2, hour, tzinfo=UTC), {"service_tier": tier}
+        moment, context = datetime(*day, hour, tzinfo=UTC), {"service_tier": tier}
         found = calc_price(usage, name, genai_request_timestamp=moment, price_context=context)
         return pytest.approx(float(found.total_price))
 
     usage = {"prompt_tokens": 1000, "completion_tokens": 100, "cache_write_tokens": written}
-    served = {"service_tier": tier, "created": datetime(2025, 6, 2, hour, tzinfo=UTC).timestamp()}
+    served = {"service_tier": tier, "created": datetime(*day, hour, tzinfo=UTC).timestamp()}
     server.answer = lambda _: server.completion(usage=usage) | served
     for _ in ("sent", "cached"):
         cost = server.model(name).complete(HELLO).cost

@@ -15,8 +15,13 @@ from wfkit.cli._flags import AsJson, BaseUrl, ModelOptions, flag, pairs
 
 _Options = dict[str, Any]
 _TICKET = "I was charged twice. Please refund me."
-_OUTPUTS = ({}, {"output": "json_object"}, {"output": "text"})
-_TOOL_SETTINGS = ({}, {"reasoning_effort": "none"}, {"api": "responses"}, {"actions": "json"})
+_OUTPUTS: Sequence[_Options] = ({}, {"output": "json_object"}, {"output": "text"})
+_TOOL_SETTINGS: Sequence[_Options] = (
+    {},
+    {"reasoning_effort": "none"},
+    {"api": "responses"},
+    {"actions": "json"},
+)
 
 
 class _Feature(NamedTuple):
@@ -68,8 +73,9 @@ class _ModelChecker:
 
     def build(self, **trial: Any) -> wk.Model:
         # A cached reply or a fallback's would say nothing about the server as it is now.
-        options = self.given | self.found | trial | {"cache": False, "fallback": None}
-        return wk.model(self.spec, **{"base_url": self.base_url} | options)
+        options: _Options = {"base_url": self.base_url} | self.given | self.found | trial
+        options.update(cache=False, fallback=None)
+        return wk.model(self.spec, **options)
 
     def first_working(
         self, problem_of: Callable[[wk.Model], str], trials: Sequence[_Options]
