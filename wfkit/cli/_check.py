@@ -15,7 +15,13 @@ from wfkit.cli._flags import AsJson, BaseUrl, ModelOptions, flag, pairs
 
 _Options = dict[str, Any]
 _TICKET = "I was charged twice. Please refund me."
-_OUTPUTS: Sequence[_Options] = ({}, {"output": "json_object"}, {"output": "text"})
+# A small model may ramble in its reason until it is cut off, and yet give the label alone.
+_OUTPUTS: Sequence[_Options] = (
+    {},
+    {"reply": "label"},
+    {"output": "json_object"},
+    {"output": "text"},
+)
 _TOOL_SETTINGS: Sequence[_Options] = (
     {},
     {"reasoning_effort": "none"},
