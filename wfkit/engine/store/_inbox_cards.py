@@ -2,34 +2,95 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from wfkit.display._inbox import Card, Inbox
+from wfkit._errors import InputError, WfkitError, listing
+from wfkit.display._inbox import Card
 from wfkit.engine.runtime._environment import Models, Question
+from wfkit.engine.store._database import open_file
+from wfkit.engine.store._stored_record import read
 from wfkit.engine.store._values import as_text, readable
+from wfkit.models._protocol import Model
 
 if TYPE_CHECKING:
     from wfkit.engine._workflow import Workflow
 
 
-def inbox_of(pending: Any, store: str, flow: Workflow, llm: Models) -> Inbox:
-    def answer(question: Question, given: object) -> str:
-        run = flow.resume(question.run_id, store, given, llm, question=question.id)
-        return " ".join([f"Run {run.id} {run._headline()}.", *filter(None, [run.error])])
+@dataclass(frozen=True)
+class InboxCards:
+    """Makes the cards of one workflow, and resumes a run when its card is answered."""
 
-    def cards() -> list[Card]:
-        return [
-            Card(
-                f"Run {question.run_id}, at {question.node}",
-                question.text,
-                {str(key): as_text(value) for key, value in question.state.items()},
-                question.options,
-                readable(question.arguments) if question.kind == "approval" else None,
-                partial(answer, question),
-                (question.run_id, question.id),
+    flow: Workflow
+    llm: Models
+    store: str
+    pending: Callable[[str], list[Question]]
+    """Gives a workflow's open questions."""
+
+    def __call__(self) -> list[Card]:
+        return [self._card(question) for question in self.pending(self.flow.name)]
+
+    def _card(self, question: Question) -> Card:
+        return Card(
+            title=f"Run {question.run_id}, at {question.node}",
+            question=question.text,
+            facts=_facts(question.state),
+            options=question.options,
+            arguments=readable(question.arguments) if question.kind == "approval" else None,
+            answer=partial(self._answer, question),
+            key=(question.run_id, question.id),
+        )
+
+    def _answer(self, question: Question, given: object) -> str:
+        was_open = self._is_open(question)
+        if was_open and self.llm is None:
+            self._check_needs_no_model(question.run_id)
+        try:
+            run = self.flow.resume(
+                question.run_id, self.store, given, self.llm, question=question.id
             )
-            for question in pending(flow.name)
-        ]
+        except WfkitError as error:
+            if was_open and self._has_stalled(question):
+                raise InputError(
+                    f"{_said(given)} The run then stopped. {error} Then take it on with "
+                    f"flow.resume({question.run_id!r}, store, llm=...)."
+                ) from error
+            raise
+        return " ".join(filter(None, [_said(given), f"Run {run.id} {run._headline()}.", run.error]))
 
-    return Inbox(cards)
+    def _is_open(self, question: Question) -> bool:
+        record = read(open_file(self.store), question.run_id)
+        asked = record.stop.questions if record.stop else ()
+        return question.id not in record.answers and any(q.id == question.id for q in asked)
+
+    def _has_stalled(self, question: Question) -> bool:
+        file = open_file(self.store)
+        return read(file, question.run_id).stop is None and not file.is_claimed(question.run_id)
+
+    def _check_needs_no_model(self, run_id: str) -> None:
+        """An answer cannot be taken back, and what follows it is known only once it has run."""
+        record = read(open_file(self.store), run_id)
+        names = list(dict.fromkeys(model.name for model in record.models.values()))
+        # A run that was resumed without any model has a nameless one on record.
+        if set(names) - {Model.name} or any(event.kind == "llm" for event in record.events):
+            raise InputError(
+                f"The answer was not taken: this run uses {listing(names)}, and the inbox has no "
+                "model. Open it with inbox(flow, llm=...), or with llm={} if no later step needs "
+                "one."
+            )
+
+
+def _facts(state: Mapping[str, Any]) -> dict[str, str]:
+    """The ticket's text comes first, since a card folds away the end of a long state."""
+    return {str(key): as_text(state[key]) for key in sorted(state, key=lambda key: key != "text")}
+
+
+def _said(answer: object) -> str:
+    match answer:
+        case {"reject": reason}:
+            return f"You rejected it: {reason}." if reason else "You rejected it."
+        case {"edit": edits}:
+            return f"You approved it with {as_text(edits)}."
+    return f'You answered "{answer}".'

@@ -122,9 +122,10 @@ class Runs:
     def inbox(self, flow: Workflow, llm: Models = None) -> Any:
         """A notebook widget in which a reviewer answers the workflow's questions."""
         require_extra("The inbox", "lab", "ipywidgets")
-        from wfkit.engine.store._inbox_cards import inbox_of
+        from wfkit.display._inbox import Inbox
+        from wfkit.engine.store._inbox_cards import InboxCards
 
-        return inbox_of(self.pending, self._path, flow, llm)
+        return Inbox(InboxCards(flow, llm, self._path, self.pending))
 
     def __repr__(self) -> str:
         return f"<Runs {Path(self._path).name}: {counted(len(self), 'run')}>"

@@ -1,0 +1,47 @@
+"""The inbox under a real pointer, in JupyterLab."""
+
+import pytest
+
+import wfkit as wk
+
+playwright = pytest.importorskip("playwright.sync_api", reason="run make test-browser")
+pytestmark = pytest.mark.browser
+expect = playwright.expect
+expect.set_options(timeout=60_000)
+
+INBOX = """
+import wfkit as wk
+@wk.tool(risky=True)
+def pay(amount: float): ...
+flow = wk.Workflow("desk")
+flow.node(name="refund")(lambda ctx: ctx.call(pay, amount=30))
+state = {f"key{n}": f"value {n}" for n in range(13)} | {"text": "<img src=x> costs $5 or $6"}
+for n in range(14):
+    flow.run(state, store="runs.db", run_id=f"r{n}")
+wk.Runs("runs.db").inbox(flow)"""
+
+
+def test_a_double_click_approves_one_run_and_nothing_is_hidden(page, run_in_lab, tmp_path):
+    run_in_lab(INBOX)
+    view = page.locator(".jp-OutputArea")
+    expect(view).to_contain_text("14 open questions, showing 10")
+    expect(view.get_by_text("<img src=x> costs $5 or $6").first).to_be_visible()
+    view.get_by_text("The rest of the state (2)").first.click()
+    expect(view.get_by_text("value 12").first).to_be_visible()
+
+    runs, approve = wk.Runs(tmp_path / "runs.db"), view.get_by_role("button", name="Approve")
+    for number, gap in enumerate((0, 250, 320, 400, 470)):
+        approve.first.hover()
+        below = approve.nth(1).bounding_box()
+        for _ in range(2):
+            page.mouse.down()
+            page.mouse.up()
+            page.wait_for_timeout(gap)
+        expect(view).to_contain_text(f"Run r{number} completed")
+        assert approve.first.bounding_box() == pytest.approx(below, abs=1)
+
+    # The kernel takes clicks in order, so this answer comes after any stray one.
+    view.locator("textarea:enabled").first.fill("true")
+    approve.first.click()
+    expect(view).to_contain_text("amount must be a number, not true")
+    assert {row["id"] for row in runs.list("completed")} == {f"r{n}" for n in range(5)}
