@@ -1,6 +1,7 @@
 """Where wfkit keeps things on disk."""
 
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -33,10 +34,11 @@ def cache_folder(purpose: str) -> Path:
 def writable(path: str | os.PathLike[str], what: str) -> Iterator[Path]:
     """A draft that replaces `path` once it is written whole, so a full disk spoils nothing.
 
-    With nothing written it only tries the place. Do that early, before any money is spent.
+    The file keeps its permissions. With nothing written it only tries the place. Do that early,
+    before any money is spent.
     """
     target = Path(path).expanduser().resolve()
-    draft = target.parent / f".{target.name}.{os.getpid()}.draft"
+    draft = target.parent / f".wfkit-{os.urandom(8).hex()}.draft"
     try:
         if target.is_dir():
             raise InputError(f"Cannot write {what} to {path}: it is a folder.")
@@ -44,12 +46,29 @@ def writable(path: str | os.PathLike[str], what: str) -> Iterator[Path]:
             yield target
             return
         target.parent.mkdir(parents=True, exist_ok=True)
-        draft.touch()
+        # The earlier file may be private, and then so is the draft from its first byte.
+        draft.touch(0o600 if target.exists() else 0o666, exist_ok=False)
         yield draft
         if draft.stat().st_size:
-            draft.replace(target)
+            _put_in_place(draft, target)
     except OSError as error:
-        raise InputError(f"Cannot write {what} to {path}: {error.strerror}.") from None
+        raise InputError(f"Cannot write {what} to {path}: {error.strerror or error}.") from None
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+def _put_in_place(draft: Path, target: Path) -> None:
+    with draft.open("r+b") as file:
+        os.fsync(file.fileno())  # Some file systems report a full disk only now.
+    if target.exists():
+        earlier = target.stat()
+        # Only root may give a file away, while any member of a group may set that.
+        if hasattr(os, "chown"):
+            with suppress(OSError):
+                os.chown(draft, -1, earlier.st_gid)
+                os.chown(draft, earlier.st_uid, -1)
+        with suppress(PermissionError):  # A file system such as FAT has no permissions to keep.
+            shutil.copystat(target, draft)
+            os.utime(draft)
+    draft.replace(target)
