@@ -11,6 +11,7 @@ from wfkit.agents._decision import Decision, read
 from wfkit.agents._guards import masked
 from wfkit.agents._offered_tools import AgentSpec
 from wfkit.agents._round import Round
+from wfkit.agents._spans import attributed
 from wfkit.engine._context import Context
 from wfkit.engine.llm._parse import BadReply, json_objects
 from wfkit.engine.store._values import as_text
@@ -48,11 +49,12 @@ class AgentLoop(Conversation):
                     k: offer for k, offer in self.offers.items() if offer.kind == "submit"
                 }
                 self.tell("user", f"{PROBLEM}{_LAST_WORD}\n\n{self._task['content']}")
-            reply = self.ctx.llm(
-                self._prompt(),
-                role=self.agent.name,
-                tools=[offer.function for offer in self.offers.values()],
-            )
+            with attributed(self.ctx, self.agent.name):
+                reply = self.ctx.llm(
+                    self._prompt(),
+                    role=self.agent.name,
+                    tools=[offer.function for offer in self.offers.values()],
+                )
             if reply.finish_reason == "refusal":
                 return self._end("refusal", f"The model refused. {reply.text}".strip())
             try:

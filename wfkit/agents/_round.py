@@ -10,8 +10,9 @@ from wfkit._errors import InputError, ModelUnavailable, suggestion
 from wfkit.agents._answer import Answer, Step, StepOutcome
 from wfkit.agents._conversation import Conversation
 from wfkit.agents._decision import Decision, RequestedCall
-from wfkit.agents._guards import pinned
+from wfkit.agents._guards import masked, pinned
 from wfkit.agents._offered_tools import AgentSpec, Offer
+from wfkit.agents._spans import attributed
 from wfkit.engine._context import Context
 from wfkit.engine.runtime._signals import Rejected, explained
 from wfkit.engine.store._values import Unstorable, readable
@@ -85,7 +86,9 @@ class Round:
         return ("bad arguments", problem) if problem else _Job(offer, arguments, key)
 
     def _perform(self, job: _Job, ctx: Context) -> _Result:
-        conversation, (outcome, result) = self._conversation, self._dispatch(job, ctx)
+        conversation, reason = self._conversation, self._decision.reason
+        with attributed(ctx, self._agent, masked(reason) if conversation.masks else reason):
+            outcome, result = self._dispatch(job, ctx)
         if job.offer.in_order and outcome in ("ok", "rejected"):
             if outcome == "ok" and job.offer.kind != "handoff":
                 # Things have changed, so looking again, or trying again what failed, is no loop.
@@ -99,10 +102,12 @@ class Round:
         conversation, (offer, arguments, _) = self._conversation, job
         match offer.kind:
             case "delegate":
-                answer = self._delegate(ctx, offer.target, arguments["task"])
+                work = partial(self._delegate, ctx, offer.target, arguments["task"])
+                answer = ctx._branch.with_hooks("agent", offer.target.name, work)
                 return ("ok", answer.value) if answer else ("error", answer.problem)
             case "handoff":
-                conversation.take_over(offer.target)
+                hand_off = partial(conversation.take_over, offer.target)
+                ctx._branch.with_hooks("handoff", offer.target.name, hand_off)
                 return "ok", f"The conversation is now with {offer.target.name}."
             case "person":
                 return "ok", ctx.ask_human(arguments["question"])

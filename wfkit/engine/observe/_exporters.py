@@ -9,12 +9,18 @@ from pathlib import Path
 from threading import Lock
 from typing import Any, TextIO
 
-from wfkit._errors import InputError, require_extra
+from wfkit._errors import InputError, printable, require_extra
 from wfkit.engine._state_size import sizes
 from wfkit.engine.observe._hooks import Hook, Span
 from wfkit.models._protocol import Reply
 
-_OPERATIONS = {"run": "invoke_workflow", "llm": "chat", "tool": "execute_tool"}
+_OPERATIONS = {
+    "run": "invoke_workflow",
+    "llm": "chat",
+    "tool": "execute_tool",
+    "agent": "invoke_agent",
+}
+_LONGEST_REASON = 1000
 
 
 def json_log(to: TextIO | str | os.PathLike[str] | None = None) -> Hook:
@@ -39,6 +45,8 @@ def json_log(to: TextIO | str | os.PathLike[str] | None = None) -> Hook:
             "state_bytes": sum(sizes(span.state).values()),
             "error": span.error and type(span.error).__name__,
         }
+        if agent := span.data.get("agent"):
+            fields["agent"] = agent
         line = json.dumps(fields) + "\n"
         with lock:
             if isinstance(to, str | os.PathLike):
@@ -50,8 +58,12 @@ def json_log(to: TextIO | str | os.PathLike[str] | None = None) -> Hook:
     return log
 
 
-def otel_spans(tracer_provider: Any = None) -> Hook:
-    """A hook that makes spans in the GenAI conventions, by default with the global provider."""
+def otel_spans(tracer_provider: Any = None, *, reasons: bool = True) -> Hook:
+    """A hook that makes spans in the GenAI conventions, by default with the global provider.
+
+    An agent's reason for a call is the model's own text, and may quote the ticket. With
+    `reasons=False` it is left out.
+    """
     require_extra("otel_spans", "otel", "opentelemetry")
     from opentelemetry import trace
 
@@ -62,6 +74,8 @@ def otel_spans(tracer_provider: Any = None) -> Hook:
         title = f"{_OPERATIONS.get(span.kind, span.kind)} {name}"
         kind = trace.SpanKind.CLIENT if span.kind == "llm" else trace.SpanKind.INTERNAL
         known = _attributes(span, provider, name)
+        if reasons and (reason := span.data.get("reason")):
+            known["wfkit.agent.reason"] = printable(" ".join(reason.split())[:_LONGEST_REASON])
         with tracer.start_as_current_span(title, kind=kind, attributes=known) as sent:
             yield
             sent.set_attributes({"wfkit.status": span.status} | _usage(span.result))
@@ -85,12 +99,17 @@ def _attributes(span: Span, provider: str, name: str) -> dict[str, str]:
     own = {
         "run": {"workflow.name": name},
         "llm": {"provider.name": provider, "request.model": name},
+        "agent": {"agent.name": name},
         "tool": {
             "tool.name": name,
             "tool.type": "function",
             "tool.call.id": span.data.get("key", ""),
         },
     }
+    if agent := span.data.get("agent"):
+        attributes["gen_ai.agent.name"] = agent
+    if span.kind in ("handoff", "agent"):
+        attributes |= {"wfkit.agent.from": span.data["agent"], "wfkit.agent.to": name}
     if span.kind in own:
         named = {"operation.name": _OPERATIONS[span.kind]} | own[span.kind]
         attributes |= {f"gen_ai.{key}": value for key, value in named.items()}
