@@ -63,6 +63,22 @@ def assert_same(spread, alone):
     assert (spread.notes, spread.partial) == (alone.notes, False)
 
 
+def test_a_workers_finding_that_a_sweep_is_unsound_reaches_the_notes(client, make_tickets):
+    flow, settings = wk.Workflow("w", {"limit": 1}), {}
+
+    @wk.tool()
+    def limit():
+        return settings["limit"]
+
+    @flow.node()
+    def decide(ctx):
+        settings["limit"] = ctx.params["limit"]
+        ctx.state["label"] = "refund" if ctx.call(limit) > 1 else "standard"
+
+    swept = wk.sweep(flow, make_tickets(4), {"limit": [1, 2]}, cluster=client)
+    assert swept.notes[0].startswith('Tool "limit" gives another result')
+
+
 def test_a_users_wrapper_works_as_in_one_process(client):
     class Surcharged(wk.Wrapper):
         def complete(self, request):

@@ -102,3 +102,30 @@ def test_the_high_end_has_an_agent_use_all_its_rounds(make_tickets):
     flow = wk.Workflow("sums").chain(wk.Agent("clerk", "", [wk.agents.calculate], max_rounds=7))
     estimate = wk.estimate(flow, make_tickets(2), wk.FunctionLLM(str, price_per_call=1))
     assert (estimate.cost.low, estimate.cost.high) == (2, 14)
+
+
+@pytest.mark.parametrize("spec", [None, "keywords", "mock"])
+def test_a_node_with_its_own_client_is_announced_and_not_called_free(make_tickets, caplog, spec):
+    flow, warned = wk.Workflow("own"), []
+    flow.node(name="n")(lambda ctx: warned.append("runs the nodes" in caplog.text))
+    bill = wk.estimate(flow, make_tickets(1), llm=spec and wk.model(spec))
+    assert warned == [True]
+    assert [note.split(".")[0] for note in bill.notes] == ["No model call was seen through ctx"]
+
+
+def test_a_local_model_and_a_missing_one_are_told_apart(flow, make_tickets):
+    assert "costs nothing" in wk.estimate(flow, make_tickets(2), wk.model("keywords")).notes[0]
+    assert "needs a model" in wk.estimate(flow, make_tickets(2)).notes[0]
+
+
+@pytest.mark.parametrize("size", [1, 20])
+def test_a_ticket_is_run_at_most_twelve_times_as_often_as_in_a_sweep(make_tickets, size):
+    flow, ids = wk.Workflow("w", {"threshold": 0.6}), []
+
+    @flow.node()
+    def decide(ctx):
+        ids.append(ctx.state["id"])
+        ctx.passes(ctx.classify(ctx.state["text"], ["refund", "standard"]).confidence)
+
+    wk.estimate(flow, make_tickets(size), llm=wk.FunctionLLM(str, price_per_call=1))
+    assert max(map(ids.count, ids)) <= 12 * 2

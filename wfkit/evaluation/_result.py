@@ -58,6 +58,11 @@ class Result(Shown):
     def notes(self) -> list[str]:
         """What to know before trusting the figures."""
         notes = caveats(self._scored, self._outcomes)
+        if not any(outcome.llm_calls for outcome in self._scored.runner.outcomes):
+            notes.append(
+                "No model call was seen through ctx. What a node spends with a client of its own "
+                "is in no cost and under no budget."
+            )
         if unsound := self._scored.runner.unsound:
             notes.insert(0, unsound)
         if self._completion.stop:

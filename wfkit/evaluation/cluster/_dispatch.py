@@ -52,6 +52,7 @@ class _Runner(Protocol):
     models: dict[str, Metered]
     meter: Meter
     outcomes: OutcomeTable
+    unsound: str | None
 
     def histories_of(self, rows: list[int]) -> Mapping[int, TicketHistory]: ...
 
@@ -193,6 +194,7 @@ class Dispatch:
         if isinstance(done, BaseException):
             raise done
         self._runner.meter.add(done.reading)
+        self._runner.unsound = self._runner.unsound or done.unsound
         shift = self._runner.outcomes.traces.adopt(done.pages)
         for finished in done.finished:
             self._coverage_pass.record(self._with_own_scorers(finished), shift)

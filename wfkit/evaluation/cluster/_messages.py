@@ -70,6 +70,7 @@ class ChunkResult(NamedTuple):
     suspects: set[int]
     """The tickets that failed with no answer after them."""
     seconds: float
+    unsound: str | None
 
 
 class ModelCall(NamedTuple):

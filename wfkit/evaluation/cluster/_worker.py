@@ -169,6 +169,8 @@ def _done(setup: WorkerSetup, chunk: Chunk, channel: _CoordinatorChannel) -> Chu
     config = RunConfig(setup.flow, models, pool, setup.case_setup.inspect)
     runner = TicketRunner(config, unpacked(chunk.lines), pool, meter, traces, record, _can_travel)
     runner.run(((runs, chunk.histories.get(runs.row)) for runs in all_runs), outage.look)
+    with pool.stoppable():
+        runner.soundness.finish()
     pages = [
         page._replace(objects={at: [*map(sendable, found)] for at, found in page.objects.items()})
         for page in traces.sealed()
@@ -182,6 +184,7 @@ def _done(setup: WorkerSetup, chunk: Chunk, channel: _CoordinatorChannel) -> Chu
         pool.stop,
         outage.failed_by_outage(),
         perf_counter() - start,
+        runner.soundness.problem,
     )
 
 

@@ -17,11 +17,13 @@ class DryRunBehaviour(NamedTuple):
     """How a dry run makes up its replies."""
 
     manner: str
-    """"right", "refuses", "garbles" or "random"."""
+    """"right", "refuses", "garbles", "objects", "wavers" or "random"."""
     seed: int = 0
 
 
 RIGHT, REFUSES, GARBLES = map(DryRunBehaviour, ("right", "refuses", "garbles"))
+CONTRARY = DryRunBehaviour("objects", 0), DryRunBehaviour("objects", 1), DryRunBehaviour("wavers")
+"""Often the dearest: a wrong label with every check failed, or each option in turn."""
 
 
 class Charge(NamedTuple):
@@ -69,6 +71,12 @@ class DryRunModel(BaseWrapper):
         labels = list(choice.labels)
         if self._behaviour.manner == "right":
             return truth if truth in labels else labels[0], 0.9
+        if self._behaviour.manner == "objects":
+            wrong = [label for label in labels if label != truth] or labels
+            return wrong[self._behaviour.seed % len(wrong)] if truth in labels else labels[-1], 0.9
+        if self._behaviour.manner == "wavers":
+            self._asked[tuple(labels)] += 1
+            return labels[self._asked[tuple(labels)] % len(labels)], 0.5
         # Half of the behaviours always give a question one answer, so a loop runs to its limit.
         # The others change their minds, so that votes can differ.
         self._asked[tuple(labels)] += self._behaviour.seed % 2

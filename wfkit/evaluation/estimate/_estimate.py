@@ -1,45 +1,32 @@
 """`estimate`: the bill before it is run up, from dry runs of the real workflow."""
 
+import logging
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from math import nan
-from random import Random
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from wfkit._errors import ModelError, counted
-from wfkit._progress import progress
+from wfkit._errors import BadSetUp, counted
 from wfkit.display._shown import Shown
 from wfkit.display._text import money
 from wfkit.engine._workflow import Workflow
 from wfkit.engine.runtime._environment import Models, by_role
-from wfkit.engine.runtime._journal import Journal
-from wfkit.evaluation.estimate._dry_run_model import (
-    GARBLES,
-    REFUSES,
-    RIGHT,
-    Charge,
-    DryRunBehaviour,
-    DryRunModel,
-)
+from wfkit.evaluation.estimate._dry_run import MOST_PASSES, DryRun
 from wfkit.evaluation.runner._evaluation_runner import checked_flow
 from wfkit.evaluation.runner._grid import THRESHOLDS, Grid
 from wfkit.evaluation.runner._param_region import is_number
 from wfkit.evaluation.runner._ticket_runs import GridLines, RunConfig, TicketRuns, ticket_runs_of
 from wfkit.models._clock import CLOCK
-from wfkit.models._deferred import BATCH_SHARE
-from wfkit.models._digest import digest
 from wfkit.models._prices import one_currency
-from wfkit.models._protocol import Model, Reply
-from wfkit.models._tokens import size_range
+from wfkit.models._protocol import Model
 from wfkit.tickets._load import Source, as_tickets
 
-_TRIAL_TICKETS, _TRIAL_BEHAVIOURS = 4, 300
-_LOW, _LIKELY, _HIGH = range(3)
-_Totals = NDArray[np.float64]
-"""Low, likely and high, each as calls, input tokens, output tokens and cost."""
+_PROBED_TICKETS = 3
+_NO_CALL_SEEN = (
+    "No model call was seen through ctx. What a node spends with a client of its own is not "
+    "counted: call the model with ctx.llm or ctx.classify."
+)
 
 
 class Range(NamedTuple):
@@ -85,8 +72,9 @@ def estimate(
 ) -> Estimate:
     """The calls, tokens and money that `evaluate` or `sweep` would take. It sends nothing.
 
-    The workflow runs on cached replies where there are some, and else on made-up ones that take
-    it along its cheapest, its usual and its dearest path.
+    The workflow's nodes really run, for each ticket up to 12 times as often as in a sweep. They
+    get cached replies where there are some, and else made-up ones that take them along the
+    cheapest, the usual and the dearest path. A call that goes round `ctx` is made and not counted.
     """
     flow, table = checked_flow(flow), as_tickets(tickets)
     flow._check_declared(() if grid is None else Grid(grid).axes)
@@ -97,12 +85,14 @@ def estimate(
         ticket_runs_of(table, columns),
         _lines(grid, flow._with_defaults(params)),
     )
+    _announce(flow)
     if all(model._traits.free and not model.can_write for model in models.values()):
         zero = Range(0, 0, 0)
-        return Estimate(zero, zero, zero, zero, None, ["It runs locally, for free."], title)
+        note = _unpaid_note(flow, all_runs, lines[0].bases[0], bool(models))
+        return Estimate(zero, zero, zero, zero, None, [note], title)
 
     models = {role: model._for_tickets(table) for role, model in models.items()}
-    dry_run = _DryRun(flow, models, lines, table["label"].tolist())
+    dry_run = DryRun(flow, models, lines, table["label"].tolist())
     total = dry_run.total(all_runs)
     calls, inputs, outputs = (Range(*map(round, total[:, column])) for column in range(3))
     cost = None if np.isnan(total[:, 3]).any() else Range(*total[:, 3].tolist())
@@ -123,103 +113,34 @@ def _lines(
     return certain, Grid(axes).lines(base)[0]
 
 
-class _DryRun:
-    """Runs each ticket on made-up replies, and adds up the requests that it would pay for."""
-
-    def __init__(
-        self,
-        flow: Workflow,
-        models: Mapping[str, Model],
-        lines: tuple[GridLines, GridLines],
-        truths: Sequence[str],
-    ) -> None:
-        self._flow, self._models, self._truths = flow, models, truths
-        self._certain, self._possible = lines
-        self._journals: dict[int, Journal] = {}
-        self.free = 0
-        """Tickets that need no request."""
-        self.errors: list[str] = []
-
-    def total(self, all_runs: Sequence[TicketRuns]) -> _Totals:
-        asked: dict[DryRunBehaviour, set[str]] = {}
-        unpaid, usual = [], []
-        with progress(len(all_runs), "ticket") as bar:
-            for runs in all_runs:
-                if charges := self._run(runs, RIGHT):
-                    unpaid.append(runs)
-                    usual.append(_totals(charges, asked.setdefault(RIGHT, set())))
-                bar.update()
-        self.free = len(all_runs) - len(unpaid)
-        behaviours, total = [REFUSES, GARBLES, *self._extremes(unpaid)], np.zeros((3, 4))
-        with progress(len(unpaid), "ticket") as bar:
-            for runs, own in zip(unpaid, usual, strict=True):
-                others = [
-                    _totals(self._run(runs, s), asked.setdefault(s, set())) for s in behaviours
-                ]
-                all_totals = np.array([own, *others])
-                total += (
-                    all_totals[:, _LOW].min(axis=0),
-                    own[_LIKELY],
-                    all_totals[:, _HIGH].max(axis=0),
-                )
-                bar.update()
-        return total
-
-    def _extremes(self, all_runs: Sequence[TicketRuns]) -> set[DryRunBehaviour]:
-        """Of many random behaviours, the cheapest and the dearest on a few of the tickets."""
-        behaviours = [DryRunBehaviour("random", seed) for seed in range(_TRIAL_BEHAVIOURS)]
-        found: set[DryRunBehaviour] = set()
-        trial = Random(0).sample(all_runs, min(len(all_runs), _TRIAL_TICKETS))
-        totals = sum(np.array([_totals(self._run(c, s), set()) for s in behaviours]) for c in trial)
-        if isinstance(totals, np.ndarray):
-            for column in np.nan_to_num(totals).transpose(2, 1, 0):
-                found |= {behaviours[column[_LOW].argmin()], behaviours[column[_HIGH].argmax()]}
-        return found
-
-    def _without_replies(self, row: int) -> Journal:
-        """A tool that only reads really runs, so the dry runs of a ticket share its results."""
-        journal = self._journals.setdefault(row, Journal())
-        for slot, result in list(journal.entries.items()):
-            if isinstance(result, Reply | ModelError):
-                del journal.entries[slot], journal.seconds[slot]
-        return journal
-
-    def _run(self, runs: TicketRuns, behaviour: DryRunBehaviour) -> list[Charge]:
-        charges: list[Charge] = []
-        models = {
-            role: DryRunModel(model, behaviour, self._truths, charges)
-            for role, model in self._models.items()
-        }
-        runs = replace(runs, journal=self._without_replies(runs.row), outcomes=[])
-        config = RunConfig(self._flow, models, CLOCK)
-        runs.cover(config, self._certain)
-        certain = len(charges)
-        runs.cover(config, self._possible)
-        charges[certain:] = [charge._replace(certain=False) for charge in charges[certain:]]
-        if behaviour is RIGHT and charges:
-            self.errors += [str(o.run.error) for o in runs.outcomes if o.run.exception][:1]
-        return charges
+def _announce(flow: Workflow) -> None:
+    """The recipes reach the world only through ctx. Of other nodes that is not known."""
+    modules = (getattr(node.fn, "__module__", None) or "" for node in flow._nodes.values())
+    if not all(module.startswith("wfkit.recipes.") for module in modules):
+        logging.getLogger("wfkit").warning(
+            'The estimate runs the nodes of "%s" on made-up replies, for each ticket up to %d '
+            "times as often as a sweep does. What they do without ctx really happens.",
+            flow.name,
+            MOST_PASSES,
+        )
 
 
-def _totals(charges: Iterable[Charge], asked: set[str]) -> _Totals:
-    """`asked` holds the requests of earlier tickets, which a cache answers the second time."""
-    totals = [[0.0] * 4 for _ in range(3)]
-    for model, request, certain in charges:
-        key = digest([model.name, request.messages, request.repeat])
-        repeated = key in asked
-        asked.add(key)
-        counts = certain and not repeated, not (repeated and model._traits.caches), True
-        share = BATCH_SHARE if model._traits.defers else 1
-        for end, size in enumerate(size_range(request, model._traits.longest_reply)):
-            if counts[end]:
-                # At the low end the provider has all of the prompt in its own cache.
-                cost = model._cost_of(size.input, size.output, size.input if end == _LOW else 0)
-                for column, amount in enumerate((1, *size, nan if cost is None else cost * share)):
-                    totals[end][column] += amount
-    return np.array(totals)
+def _unpaid_note(
+    flow: Workflow, all_runs: Sequence[TicketRuns], point: Mapping[str, Any], has_model: bool
+) -> str:
+    """With no model to pay. A few tickets are run without any, to see whether one is asked for."""
+    config = RunConfig(flow, {}, CLOCK)
+    ends = (runs.run_once(config, point) for runs in all_runs[:_PROBED_TICKETS])
+    if not any(isinstance(run.exception, BadSetUp) for run in ends):
+        return _NO_CALL_SEEN
+    if has_model:
+        return "Its calls through ctx go to a local model, which costs nothing."
+    return "The workflow needs a model, so its cost is not known. Pass one with llm= or --model."
 
 
-def _notes(models: Sequence[Model], dry_run: _DryRun, cost: Range | None) -> list[str]:
+def _notes(models: Sequence[Model], dry_run: DryRun, cost: Range | None) -> list[str]:
+    if not dry_run.saw_a_call:
+        return [_NO_CALL_SEEN]
     notes = [
         "Likely: right labels, checks that pass and short replies. Low and high: every ticket on "
         "its cheapest or its dearest path, with each loop run to its limit."

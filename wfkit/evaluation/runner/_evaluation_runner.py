@@ -20,6 +20,7 @@ from wfkit.evaluation.runner._budget import Meter, Metered
 from wfkit.evaluation.runner._case_script import CaseScript, script_of
 from wfkit.evaluation.runner._coverage import Coverage, CoveragePass
 from wfkit.evaluation.runner._param_region import ParamRegion
+from wfkit.evaluation.runner._soundness import SoundnessCheck
 from wfkit.evaluation.runner._ticket_runner import (
     EMPTY_JOURNAL,
     TicketHistory,
@@ -40,6 +41,8 @@ from wfkit.models._prices import one_currency
 from wfkit.models.cache._usage import write_savings
 
 _OPENED_AT_ONCE = 500
+_CHECKED_AT_ONCE_FROM = 40
+"""With fewer tickets the fresh runs would be much of the work, so they wait until asked for."""
 
 
 class Completion(NamedTuple):
@@ -85,9 +88,23 @@ class EvaluationRunner:
         if self.shuffled:
             Random(0).shuffle(order)
         self._order = np.array(order, np.intp)
-        self.unsound: str | None = None
-        """Why a run cannot stand for other parameter values. If set, nothing is certified."""
+        self._unsound: str | None = None
+        self._unfinished_checks: tuple[SoundnessCheck, ...] = ()
         self._begin()
+
+    @property
+    def unsound(self) -> str | None:
+        """Why a run cannot stand for other parameter values. If set, nothing is certified."""
+        for check in self._unfinished_checks:
+            if self._unsound is None:
+                check.finish()
+                self._unsound = check.problem
+        self._unfinished_checks = ()
+        return self._unsound
+
+    @unsound.setter
+    def unsound(self, problem: str | None) -> None:
+        self._unsound = problem
 
     def _begin(self) -> None:
         self.outcomes = OutcomeTable()
@@ -171,7 +188,16 @@ class EvaluationRunner:
                     config, coverage_pass.lines, pool, self.meter, traces, coverage_pass.record
                 )
                 runner.run(self._opened(coverage_pass), watch)
+                self._take_check(runner.soundness, pool, len(coverage_pass.due))
         return pool.stop
+
+    def _take_check(self, check: SoundnessCheck, pool: WorkerPool, tickets: int) -> None:
+        if tickets >= _CHECKED_AT_ONCE_FROM:
+            with pool.stoppable():
+                check.finish()
+        elif not pool.stop:
+            self._unfinished_checks += (check,)
+        self._unsound = self._unsound or check.problem
 
     def _opened(
         self, coverage_pass: CoveragePass

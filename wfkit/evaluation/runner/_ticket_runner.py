@@ -13,6 +13,7 @@ from wfkit.evaluation.runner._budget import Meter
 from wfkit.evaluation.runner._outage import CallStatus, statuses_of
 from wfkit.evaluation.runner._outcome import Outcome
 from wfkit.evaluation.runner._param_region import ParamRegion
+from wfkit.evaluation.runner._soundness import SoundnessCheck
 from wfkit.evaluation.runner._ticket_runs import (
     GridLines,
     PointSpan,
@@ -116,6 +117,7 @@ class TicketRunner:
         self._traces, self._record = traces, record
         self._open: dict[TicketRuns, TicketJournal] = {}
         self._deferred: dict[TicketRuns, Deferred] = {}
+        self.soundness = SoundnessCheck(config, lines)
 
     def run(
         self, tickets: Iterable[tuple[TicketRuns, TicketHistory | None]], watch: Callable[[], None]
@@ -146,7 +148,9 @@ class TicketRunner:
         # Of a node's parallel calls, a new one may leave the run before a bought one is used.
         for _ in range(_TRIES_TO_USE_A_REPLY):
             try:
-                return self._store(runs, runs.cover(self._config, self._lines))
+                spans = runs.cover(self._config, self._lines)
+                self.soundness.add(runs)
+                return self._store(runs, spans)
             except Deferred as request:
                 self._deferred[runs], now = request.with_traceback(None), request.question
             if asked.setdefault((runs.row, len(runs.journal.entries)), now) == now:

@@ -113,6 +113,8 @@ class TicketRuns:
     earlier: Sequence[ParamRegion] = ()
     """The regions of the runs before `outcomes`."""
     script: CaseScript = NO_SCRIPT
+    points: list[Mapping[str, Any]] = field(default_factory=list)
+    """The parameters at which each of `outcomes` was run."""
 
     def review(self, question: Question) -> str:
         """The simulated reviewer: the only way from the true label to a run.
@@ -135,26 +137,40 @@ class TicketRuns:
             if config.inspect and not isinstance(run.exception, ModelUnavailable):
                 inspected.update(config.inspect(self.script.ticket, run, place))
 
-        journal, is_scripted = self.journal, not self.script.is_empty
-        environment = RunEnvironment(
-            config.models, self.review, journal, self.ticket, config.clock, recorded_time=True
-        )
-        if is_scripted:
-            scripted = environment.clock = ScriptedRun(self.script, self.review, config.clock)
-            environment.reviewer, environment.before_tool = scripted.answer, scripted.before_tool
-        try:
-            run = execute(config.flow, self.state, point, environment, self.ticket.id, look)
-        finally:
-            # Each run plays the script from its start, so answers and tool results are not shared.
-            for slot, result in list(journal.entries.items()) if is_scripted else ():
-                if not isinstance(result, Reply | ModelError | datetime):
-                    del journal.entries[slot], journal.seconds[slot]
+        run = self.run_once(config, point, look)
         # Looked for in the journal too, because a node or a fallback may have covered it.
-        for failure in (run.exception, *map(failure_in, list(journal.entries.values()))):
+        for failure in (run.exception, *map(failure_in, list(self.journal.entries.values()))):
             if isinstance(failure, ModelUnavailable):
                 raise failure
         self.outcomes.append(read_outcome(self.row, run, inspected or None))
+        self.points.append(point)
         return self.outcomes[-1].region
+
+    def run_once(
+        self,
+        config: RunConfig,
+        point: Mapping[str, Any],
+        look: Callable[[Run, Any], object] | None = None,
+    ) -> Run:
+        """A run on the ticket's journal, which is not added to its outcomes."""
+        environment = RunEnvironment(
+            config.models, self.review, self.journal, self.ticket, config.clock, recorded_time=True
+        )
+        if not self.script.is_empty:
+            scripted = environment.clock = ScriptedRun(self.script, self.review, config.clock)
+            environment.reviewer, environment.before_tool = scripted.answer, scripted.before_tool
+        try:
+            return execute(config.flow, self.state, point, environment, self.ticket.id, look)
+        finally:
+            # Each run plays the script from its start, so answers and tool results are not shared.
+            if not self.script.is_empty:
+                self.forget_all_but_replies()
+
+    def forget_all_but_replies(self) -> None:
+        """Drop the answers and tool results. Readings of the clock stay, as prompts hold them."""
+        for slot, result in list(self.journal.entries.items()):
+            if not isinstance(result, Reply | ModelError | datetime):
+                del self.journal.entries[slot], self.journal.seconds[slot]
 
 
 def failure_in(result: object) -> ModelError | None:
