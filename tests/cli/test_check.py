@@ -43,3 +43,10 @@ def test_a_bad_key_ends_it_after_one_request(wfkit, server):
     server.answer = lambda _: (401, {"error": {"message": "Who are you?"}})
     done = check(wfkit, server)
     assert (done.status, "API key" in done.err, len(server.requests)) == (2, True, 1)
+
+
+def test_a_model_that_calls_tools_and_never_answers_has_tools(wfkit, server):
+    function = {"name": "order_status", "arguments": '{"order_id": "B42"}'}
+    call = server.completion(message={"tool_calls": [{"id": "c", "function": function}]})
+    server.answer = lambda body: call if "Status of order" in str(body) else server.completion()
+    assert check(wfkit, server, "--json").json["tools"]["works"]

@@ -65,7 +65,7 @@ def check_command(
         line = f"{name:9} {'yes' if works else 'no':4} {detail}"
         print(printable(fill(line, 100, subsequent_indent=" " * 15)))
     flags = " ".join(f"--option {shlex.quote(pair)}" for pair in _spelt(checker.found))
-    print(f"\nAdd these options: {flags}" if flags else "\nIt needs no further options.")
+    print(f"\nAdd these options: {flags}" if flags else "\nNo further --option is needed.")
 
 
 @dataclass
@@ -120,13 +120,6 @@ def _spelt(options: _Options) -> list[str]:
     return [f"{name}={value}" for name, value in options.items()]
 
 
-def _run(flow: wk.Workflow, text: str, llm: wk.Model) -> wk.Run:
-    run = flow.run({"text": text}, llm=llm)
-    if run.exception:
-        raise run.exception
-    return run
-
-
 def _classified(llm: wk.Model) -> tuple[wk.Guess, dict[str, Any]]:
     """The guess for one ticket, and the trace of its last call."""
     flow = wk.Workflow("check")
@@ -135,7 +128,9 @@ def _classified(llm: wk.Model) -> tuple[wk.Guess, dict[str, Any]]:
     def classify(ctx: wk.Context) -> None:
         ctx.state["guess"] = ctx.classify(ctx.state["text"], ["refund", "password"])
 
-    run = _run(flow, _TICKET, llm)
+    run = flow.run({"text": _TICKET}, llm=llm)
+    if run.exception:
+        raise run.exception
     return run.state["guess"], [dict(e.data) for e in run.events if e.kind == "llm"][-1]
 
 
@@ -162,5 +157,8 @@ def _tool_problem(llm: wk.Model) -> str:
 
     # The second round shows whether the server takes a tool's result back.
     agent = wk.Agent("clerk", "Use a tool to answer the question.", [order_status], max_rounds=2)
-    _run(wk.Workflow("check").chain(agent), "Status of order B42 please", llm)
+    run = wk.Workflow("check").chain(agent).run({"text": "Status of order B42 please"}, llm=llm)
+    # An agent that runs out of rounds says something of the model's skill, not of the server.
+    if isinstance(run.exception, ModelError):
+        raise run.exception
     return "" if asked else "The model called no tool."
