@@ -11,6 +11,7 @@ from wfkit._errors import InputError
 
 _MOST_BYTES = 1_000_000
 _MOST_EXPANDED = 2 * _MOST_BYTES
+_MOST_DEPTH = 100
 _HINTS = {
     "'\\t'": "Indent with spaces.",
     "mapping values": "Check the indentation and spaces here and above. MODULE:NAME has no space.",
@@ -36,27 +37,35 @@ def read_yaml(path: Path, kind: str) -> YamlFile:
         raise InputError(f"{path.name} is over 1 MB, which is too large for {kind}.")
     try:
         tree = YAML(typ="safe", pure=True).compose(content)
-        if tree is None or _fits_when_expanded(tree):
-            return YamlFile(YAML(typ="safe", pure=True).load(content), tree)
-    except (YAMLError, ValueError, TypeError, RecursionError) as error:
+        _check_expanded(tree, path.name, kind)
+        return YamlFile(YAML(typ="safe", pure=True).load(content), tree)
+    except InputError:
+        raise
+    except RecursionError:
+        raise InputError(f"{path.name} is nested deeper than the limit of {_MOST_DEPTH}.") from None
+    except (YAMLError, ValueError, TypeError) as error:
         raise _invalid(path.name, error) from None
-    raise InputError(
-        f"{path.name} is over 2 MB once its aliases (*name) are written out, which is too large "
-        f"for {kind}. Use fewer aliases inside one another, and none inside itself."
-    )
 
 
-def _fits_when_expanded(tree: Node) -> bool:
-    """Visits an aliased value each time that it is used, and stops at the limit."""
-    size, waiting = 0, [tree]
-    while waiting and size <= _MOST_EXPANDED:
-        node = waiting.pop()
-        size += len(node.value)
-        if isinstance(node, MappingNode):
-            waiting.extend(part for pair in node.value for part in pair)
-        elif not isinstance(node, ScalarNode):
-            waiting.extend(node.value)
-    return size <= _MOST_EXPANDED
+def _check_expanded(tree: Node | None, name: str, kind: str) -> None:
+    """Visits an aliased value each time that it is used, level by level, and stops at a limit."""
+    size, level = 0, [] if tree is None else [tree]
+    for _ in range(_MOST_DEPTH):
+        size += sum(len(node.value) for node in level)
+        if size > _MOST_EXPANDED:
+            raise InputError(
+                f"{name} is over 2 MB once its aliases (*name) are written out, which is too "
+                f"large for {kind}. Use fewer aliases inside one another."
+            )
+        level = [child for node in level for child in _children(node)]
+    if level:
+        raise RecursionError
+
+
+def _children(node: Node) -> list[Node]:
+    if isinstance(node, MappingNode):
+        return [part for pair in node.value for part in pair]
+    return [] if isinstance(node, ScalarNode) else list(node.value)
 
 
 def _invalid(name: str, error: Exception) -> InputError:

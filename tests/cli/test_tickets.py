@@ -62,3 +62,36 @@ def test_the_refund_limit_holds_however_the_amount_is_headed(wfkit, header, flag
     )
     result = wfkit("r.csv", "--column", flag, "--model", "keywords", "--json")
     assert result.first["metrics"]["human_rate"] == 1 / 3
+
+
+def test_the_options_for_reading_come_from_flags_and_from_suites(wfkit):
+    rows = "1,ann,崩潰,bug\n1,bo,好,bug\n2,cy,退款,billing\n3,di,你好,\n"
+    Path("talk.csv").write_text(rows, encoding="big5")
+    flags = ["--no-header", "--encoding", "big5", "--text", 3, "--label", 4, "--thread", 1]
+    flags += ["--author", 2, "--staff", "bo", "--strip-quotes", "--unlabelled", "--json"]
+    found = wfkit("talk.csv", *flags, command="inspect").json
+    assert (found["labels"], found["unlabelled"]) == ({"billing": 1, "bug": 1}, 1)
+    assert found["lengths"]["max"] == 2
+    Path("talk.yaml").write_text(
+        'format: "1"\ncandidates: [keywords]\ntickets: {source: talk.csv, header: false, '
+        "encoding: big5, text: 3, label: 4, thread: 1, author: 2, staff: bo}"
+    )
+    assert wfkit("talk.yaml", "--json").json["tickets"] == {"read": 3, "used": 2, "skipped": 1}
+    refused = wfkit("talk.yaml", "--unlabelled")
+    assert (refused.status, "1 unlabelled ticket of 3" in refused.err) == (2, True)
+
+
+def test_rasas_examples_are_not_taken_for_a_suite(wfkit):
+    Path("nlu.yml").write_text("nlu: [{intent: a, examples: '- x'}, {intent: b, examples: '- y'}]")
+    assert wfkit("nlu.yml", "--model", "keywords", "--json").json["tickets"]["used"] == 2
+
+
+@pytest.mark.parametrize(
+    "error", [KeyError("odd"), MemoryError(), EOFError(), SystemExit(1), SystemExit("odd")]
+)
+def test_an_unexpected_error_is_not_taken_for_a_failed_gate(wfkit, monkeypatch, error):
+    def fail(*_, **__):
+        raise error
+
+    monkeypatch.setattr("wfkit.inspect", fail)
+    assert wfkit("tickets.csv", command="inspect").status == 4

@@ -64,3 +64,19 @@ def test_an_address_in_chinese_letters_and_an_error_message_are_masked(load):
     assert wk.mask("邮箱：张三@example.com") == "邮箱：[EMAIL]"
     with pytest.raises(wk.InputError, match=r"\[PHONE\]"):
         load("call 202-555-0143,a\nhello,b\n", mask=True)
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        "李四@公司.cn", "li@邮件.例子.com.cn", "李四@例子.中国", "li四@example.com",
+        "пётр@пример.рф", "νίκος@παράδειγμα.ελ", "सीता@उदाहरण.भारत", "علي@مثال.مصر",
+        "たなかたろう@例え.jp", "철수@예시.한국", "li@example.xn--fiqs8s",
+    ],
+)  # fmt: skip
+def test_an_address_in_any_script_is_masked(address):
+    assert wk.mask(f"邮箱：{address}请回复 {address}.") == "邮箱：[EMAIL]请回复 [EMAIL]."
+
+
+def test_a_mention_in_chinese_is_no_address():
+    assert wk.mask("请@客服处理.谢谢") == "请@客服处理.谢谢"

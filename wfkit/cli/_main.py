@@ -5,6 +5,7 @@ import logging
 import os
 import sys
 import threading
+import traceback
 import warnings
 from typing import Annotated, NoReturn
 
@@ -21,7 +22,7 @@ from wfkit.cli._run import run_command
 from wfkit.cli._runs import runs_app
 from wfkit.cli._simulate import simulate_command
 
-_BAD_INPUT, _STOPPED_EARLY = 2, 3
+_GATE_FAILED, _BAD_INPUT, _STOPPED_EARLY, _UNEXPECTED = 1, 2, 3, 4
 _RESUME = "Run the same command again: it sends only what the cache lacks."
 
 _app = typer.Typer(
@@ -72,7 +73,15 @@ def main() -> None:
     except SystemExit as leaving:
         if leaving.code == 130:  # How typer reports Ctrl-C.
             _leave(f"Interrupted. {_RESUME}", _STOPPED_EARLY)
+        # Typer also leaves with 1 on a closed pipe or input, and so may the user's own code.
+        is_one = leaving.code == _GATE_FAILED or isinstance(leaving.code, str)
+        if is_one and not isinstance(leaving.__context__, typer.Exit):
+            _leave(f"Ended unexpectedly: {leaving.__context__ or leaving!r}", _UNEXPECTED)
         raise
+    except MemoryError:
+        _leave("Error: out of memory. Use fewer tickets or fewer columns.", _UNEXPECTED)
+    except Exception:
+        _leave(f"{traceback.format_exc()}This error was not expected.", _UNEXPECTED)
 
 
 def _show_warning(message: Warning | str, *_: object, **__: object) -> None:

@@ -1,7 +1,5 @@
 """A column's cells as the text that they stand for."""
 
-import html
-import re
 from typing import Any, TypeAlias
 
 import pandas as pd
@@ -10,11 +8,6 @@ import pyarrow.compute
 from wfkit.tickets._columns import cell_text, plain
 
 Texts: TypeAlias = "pd.Series[str]"
-_BLOCKS = "p,div,br,li,tr,h1,h2,h3,h4,h5,h6,blockquote,pre,hr"
-_TAGS = f"{_BLOCKS},html,head,body,meta,table,ul,ol,span,font,b,i,strong,em,a".replace(",", "|")
-_MARKUP = rf"<(?i:/(?:{_TAGS})>|br ?/?>)"
-_DOCUMENT = re.compile(rf"(?is)\s*<(?:!doctype|{_TAGS})[\s/>].*>\s*\Z")
-_FEWEST_PAGES = 2
 
 
 def texts(column: pd.Series) -> Texts:
@@ -62,33 +55,3 @@ def longer_than(cells: Texts, characters: int) -> "pd.Index[int]":
     suspects = cells[pyarrow.compute.binary_length(_arrow(cells)).to_numpy() > characters]
     rows: pd.Index[int] = suspects.index[suspects.str.len() > characters]
     return rows
-
-
-def without_html(cells: Texts) -> tuple[Texts, int]:
-    """The cells with HTML turned to text, and how many had some.
-
-    A ticket that only mentions a tag is left alone, unless most of its column is HTML.
-    """
-    pages = cells[cells.str.contains(_MARKUP)]
-    if len(pages) >= _FEWEST_PAGES and 2 * len(pages) > (cells != "").sum():
-        escaped = cells[~cells.index.isin(pages.index) & cells.str.contains(r"&#?\w+;")]
-        changed = pd.concat([pages.map(_page_text), escaped.map(html.unescape)])
-    else:
-        pages = pages[[bool(_DOCUMENT.match(cell)) for cell in pages]] if len(pages) else pages
-        changed = pages.map(_page_text)
-    if changed.empty:
-        return cells, 0
-    return cells.mask(cells.index.isin(changed.index), changed), len(changed)
-
-
-def _page_text(page: str) -> str:
-    from selectolax.lexbor import LexborHTMLParser
-
-    tree = LexborHTMLParser(page)
-    tree.strip_tags(["head", "script", "style"])
-    for node in tree.css(f"{_BLOCKS},td,th"):
-        gap = " " if node.tag in ("td", "th") else "\n"
-        node.insert_before(gap)
-        node.insert_after(gap)
-    lines = (" ".join(line.split()) for line in (tree.text() or "").split("\n"))
-    return "\n".join(filter(None, lines))

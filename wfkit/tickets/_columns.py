@@ -1,6 +1,7 @@
 """Columns' names, and cells as text."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable
 from typing import Any
 
@@ -15,6 +16,10 @@ def plain(name: str) -> str:
     return re.sub(r"[ _\ufeff-]", "", normalise(name))
 
 
+def plain_names(names: str) -> list[str]:
+    return [plain(name) for name in names.split(", ")]
+
+
 def find_column(name: str, columns: Collection[str], source: str, flag: str) -> str:
     """The column of this name, forgiving case and spacing."""
     if name in columns:
@@ -24,6 +29,32 @@ def find_column(name: str, columns: Collection[str], source: str, flag: str) -> 
         return alike[0]
     hint = suggestion(name, columns)
     raise InputError(f'{source} has no column "{name}". {hint} Pass it with {flag}.')
+
+
+def field_of(cell: Any, path: str) -> Any:
+    """What a path such as "type.name" leads to in a JSON object, or else None."""
+    for name in path.split("."):
+        cell = cell.get(name) if isinstance(cell, dict) else None
+    return cell
+
+
+class WrittenNumber(float):
+    """A JSON number that keeps its spelling, so that the labels 1.10 and 1.1 stay apart."""
+
+    def __init__(self, written: str) -> None:
+        self._written = written
+
+    def __repr__(self) -> str:
+        return self._written
+
+
+def with_plain_numbers(cell: Any) -> Any:
+    """The cell with each `WrittenNumber` in it as an ordinary float."""
+    if type(cell) is dict:
+        return {key: with_plain_numbers(value) for key, value in cell.items()}
+    if type(cell) is list:
+        return list(map(with_plain_numbers, cell))
+    return float(cell) if isinstance(cell, WrittenNumber) else cell
 
 
 def cell_text(cell: Any) -> str:
@@ -47,6 +78,11 @@ def unused_name(name: str, taken: Collection[str]) -> str:
 def unique_names(names: Iterable[str]) -> list[str]:
     """The names in order, with each repeat numbered."""
     taken: dict[str, None] = {}
+    counts: Counter[str] = Counter()
     for name in names:
-        taken[unused_name(name, taken)] = None
+        unique = name
+        while unique in taken:
+            counts[name] += 1
+            unique = f"{name}_{counts[name] + 1}"
+        taken[unique] = None
     return list(taken)

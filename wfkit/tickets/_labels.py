@@ -12,7 +12,9 @@ from wfkit.tickets._remarks import Remarks
 
 def merged(labels: Texts, column: str, remarks: Remarks) -> Texts:
     """Each label in its commonest spelling."""
-    counts = labels.value_counts(sort=False).sort_values(ascending=False, kind="stable")
+    counts = (
+        labels[labels != ""].value_counts(sort=False).sort_values(ascending=False, kind="stable")
+    )
     if len(counts) > MOST_LABELS:
         raise InputError(
             f"{remarks.source} has {len(counts):,} different labels in {listing([column])}, and "
@@ -27,7 +29,7 @@ def merged(labels: Texts, column: str, remarks: Remarks) -> Texts:
         remarks.warn(f"kept labels apart that differ only in punctuation: {listing(twins)}.")
     if others := [label for label in spelling if spelling[label] != label]:
         remarks.warn(f"merged labels that differ only in case or spacing: {listing(others)}.")
-        return labels.map(spelling)
+        return labels.map(spelling | {"": ""})
     return labels
 
 

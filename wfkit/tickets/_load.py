@@ -4,34 +4,25 @@ import logging
 import os
 import warnings
 from collections.abc import Sequence
-from functools import reduce
 from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
 
 from wfkit._errors import InputError, counted, listing
-from wfkit.tickets._cells import (
-    Texts,
-    filled,
-    joined,
-    longer_than,
-    replaced,
-    sound,
-    texts,
-    without_html,
-)
-from wfkit.tickets._choose import Chosen, choose
-from wfkit.tickets._columns import unique_names, unused_name
+from wfkit.tickets._cells import filled, sound, texts
+from wfkit.tickets._choose import Chosen, choose, holds
+from wfkit.tickets._columns import unused_name, with_plain_numbers
 from wfkit.tickets._datasets import DATASETS, named_dataset, read_dataset
 from wfkit.tickets._labels import merged
-from wfkit.tickets._limits import MOST_CHARACTERS
-from wfkit.tickets._mask import mask as masked
-from wfkit.tickets._mask import masked_value
+from wfkit.tickets._masked_table import masked_message, masked_tickets
 from wfkit.tickets._options import Messages, ReadOptions
 from wfkit.tickets._remarks import Remarks
-from wfkit.tickets._usual_columns import AMOUNTS, TIMES, among
+from wfkit.tickets._repeats import numbered, with_lists
+from wfkit.tickets._text import ticket_text
+from wfkit.tickets._usual_columns import AMOUNTS, among
 from wfkit.tickets.formats._files import read_table
+from wfkit.tickets.threads._rows import one_row_each, suggest_threads
 
 Source = str | os.PathLike[str] | pd.DataFrame
 _CORE = ("id", "text", "label")
@@ -43,7 +34,7 @@ class Loaded(NamedTuple):
     tickets: pd.DataFrame
     name: str
     read: int
-    """Rows in the source, skipped ones included."""
+    """Rows or threads in the source, skipped ones included."""
     columns: dict[str, str]
     """From a column's name in the source to its name in `tickets`."""
     chosen: Chosen
@@ -62,7 +53,7 @@ def load_tickets(
     *,
     sheet: str | int | None = None,
     mask: bool = False,
-    header: bool = True,
+    header: bool | None = None,
     encoding: str | None = None,
     unlabelled: bool = False,
     thread: str | int | None = None,
@@ -73,11 +64,23 @@ def load_tickets(
 ) -> pd.DataFrame:
     """Read CSV, Excel, JSON, JSON Lines or Parquet, a DataFrame, or a data set by name.
 
-    The result has string columns `id`, `text` and `label`, then the rest. `text` may list several
-    columns to join. Columns with usual names are found by themselves, and the choice is logged.
-    Rows with no text or no label are left out, with a warning that gives their numbers. `sheet` is
-    a workbook's sheet, by name or counted from 1. `mask` hides personal data as `wk.mask` does. A
-    public data set's credit is in `.attrs["credit"]`.
+    The result has string columns `id`, `text` and `label`, then the rest. Rows with no text or no
+    label are left out, with a warning that gives their numbers. A public data set's credit is in
+    `.attrs["credit"]`.
+
+    text, label, id: columns, by name or counted from 1. `text` may list several to join. Those
+        with usual names are found by themselves, and the choice is logged.
+    sheet: a workbook's sheet, by name or counted from 1.
+    mask: hide personal data as `wk.mask` does.
+    header: False if the file has none. True if it has one that looks like a ticket.
+    encoding: that of a text file, such as "big5", where it is not found by itself.
+    unlabelled: keep the tickets that have no label, with the label "".
+    thread: where each row is a message, the column that a ticket's rows share.
+    author: the column or key that says who wrote a message.
+    staff: the authors who are not customers. "@example.com" stands for all its addresses.
+    messages: which of a thread make the text. "opening" is what the customer wrote before the
+        staff's first reply. The others are "first", "customer" and "all".
+    strip_quotes: leave out quoted earlier mail and signatures.
     """
     loaded = load(source, ReadOptions.among(locals()))
     for choice in loaded.remarks.choices:
@@ -87,21 +90,28 @@ def load_tickets(
     return loaded.tickets
 
 
-def as_tickets(source: Source) -> pd.DataFrame:
-    """The source as it is if it already holds tickets, and else loaded."""
+def as_tickets(source: Source, *, unlabelled: bool = False) -> pd.DataFrame:
+    """The source as it is if it already holds tickets, and else loaded.
+
+    `unlabelled` says that the caller can use tickets whose label is "". For any other caller they
+    are skipped with a warning, or refused if the user has asked to keep them.
+    """
     if isinstance(source, pd.DataFrame) and len(source) and _holds_tickets(source):
-        return source.reset_index(drop=True)
-    return load_tickets(source)
+        if keeps_unlabelled(source) and not unlabelled:
+            check_labelled(source)
+        if unlabelled or all(source["label"].tolist()):
+            return source.reset_index(drop=True)
+    return load_tickets(source, unlabelled=unlabelled)
+
+
+def keeps_unlabelled(source: Source) -> bool:
+    """Whether it is a table that was loaded with `unlabelled=True`."""
+    return isinstance(source, pd.DataFrame) and bool(source.attrs.get("unlabelled"))
 
 
 def _holds_tickets(table: pd.DataFrame) -> bool:
-    return (
-        table.columns.is_unique
-        and all(
-            name in table and all(isinstance(c, str) for c in table[name].tolist())
-            for name in _CORE
-        )
-        and all(table["label"].tolist())
+    return table.columns.is_unique and all(
+        name in table and all(isinstance(c, str) for c in table[name].tolist()) for name in _CORE
     )
 
 
@@ -116,94 +126,121 @@ def check_labelled(tickets: pd.DataFrame, name: str = "The table") -> None:
 
 
 def load(source: Source, options: ReadOptions) -> Loaded:
-    named, label, id = options.text or [], options.label, options.id
-    sheet, mask = options.sheet, options.mask
-    table, remarks = _table(source, [str(n) for n in (*named, label, id) if n is not None], sheet)
+    """With `options.mask`, notes and errors are masked too, since they quote cells."""
+    remarks = Remarks(_name(source))
     try:
-        table, chosen = choose(table, named, label, id, remarks)
+        loaded = _load(source, options, remarks)
     except InputError as error:
-        if mask:  # It may quote cells.
-            raise InputError(masked(str(error))) from None
+        if options.mask:
+            raise InputError(masked_message(str(error), remarks.source)) from None
         raise
+    if dataset := named_dataset(source):
+        loaded.tickets.attrs["credit"] = dataset.credit
+        remarks.choices.clear()
+    if options.mask:
+        for notes in (remarks.choices, remarks.warnings):
+            notes[:] = [masked_message(note, remarks.source) for note in notes]
+    return loaded
+
+
+def _load(source: Source, options: ReadOptions, remarks: Remarks) -> Loaded:
+    table, repeats = numbered(_table(source, options, remarks))
+    table, chosen = choose(table, options, remarks)
+    table = with_lists(table, repeats, chosen, remarks)
+    if chosen.thread:
+        table = one_row_each(table, chosen.thread, options.author, chosen, remarks)
+    else:
+        suggest_threads(table, chosen.id, remarks)
     numbers = pd.Series(range(1, len(table) + 1), table.index)
-    labels = texts(table[chosen.label])
     core = {
         "id": texts(table[chosen.id]) if chosen.id else numbers.astype("str"),
-        "text": _joined(table, chosen.text, remarks),
-        "label": labels.str.strip().where(filled(labels, chosen.label), ""),
+        "text": ticket_text(table, chosen.text, options, remarks),
+        "label": _labels(table, chosen.label, remarks),
     }
-    columns = {chosen.label: "label", **dict.fromkeys(chosen.text, "text")}
+    columns = {chosen.label: "label"} if chosen.label else {}
+    columns |= dict.fromkeys(chosen.text, "text")
     columns |= {chosen.id: "id"} if chosen.id else {}
     rest = [c for c in table.columns if c not in columns or c in chosen.kept]
     columns |= {c: unused_name(c, {*_CORE, *rest}) if c in _CORE else c for c in rest}
     others = _typed(table[rest].rename(columns=columns))
-    tickets = _usable(pd.concat([pd.DataFrame(core), others], axis=1), chosen, remarks)
-    tickets["label"] = merged(tickets["label"], chosen.label, remarks)
+    tickets = pd.concat([pd.DataFrame(core), others], axis=1)
+    tickets = _usable(tickets, chosen, options.unlabelled, remarks)
+    if chosen.label:
+        tickets["label"] = merged(tickets["label"], chosen.label, remarks)
+    if options.mask:
+        tickets = masked_tickets(tickets, remarks)
+        columns = {name: column for name, column in columns.items() if column in tickets}
     _look_over(tickets, remarks)
-    tickets = (_masked_tickets(tickets, remarks) if mask else tickets).reset_index(drop=True)
-    if dataset := named_dataset(source):
-        tickets.attrs["credit"] = dataset.credit
-        remarks.choices.clear()
+    tickets = tickets.reset_index(drop=True)
+    if options.unlabelled:
+        tickets.attrs["unlabelled"] = True
     return Loaded(tickets, remarks.source, len(table), columns, chosen, remarks)
 
 
-def _table(
-    source: Source, wanted: Sequence[str], sheet: str | int | None
-) -> tuple[pd.DataFrame, Remarks]:
-    """The source's rows, indexed by row number."""
-    if not isinstance(source, str | os.PathLike | pd.DataFrame):
+def _name(source: Source) -> str:
+    if isinstance(source, pd.DataFrame):
+        return "The table"
+    if not isinstance(source, str | os.PathLike):
         kind = type(source).__name__
         raise InputError(f"Tickets come from a path, a DataFrame or a data set, not a {kind}.")
-    if sheet is not None and (isinstance(source, pd.DataFrame) or named_dataset(source)):
+    return str(source) if named_dataset(source) else Path(source).name
+
+
+def _table(source: Source, options: ReadOptions, remarks: Remarks) -> pd.DataFrame:
+    """The source's rows, indexed by row number."""
+    if options.sheet is not None and (isinstance(source, pd.DataFrame) or named_dataset(source)):
         raise InputError("Only a file has a sheet to choose.")
     if isinstance(source, pd.DataFrame):
-        table = source.set_axis(unique_names(map(str, source.columns)), axis=1)
-        return table.set_axis(range(1, len(source) + 1)), Remarks("The table")
+        return source.set_axis(range(1, len(source) + 1))
     if named_dataset(source):
-        return read_dataset(str(source)), Remarks(str(source))
+        return read_dataset(str(source))
     path = Path(source).expanduser()
     if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises on a name that is too long)
         raise InputError(f'There is no file "{source}". The data sets are {listing(DATASETS)}.')
-    remarks = Remarks(path.name)
-    return read_table(path, remarks, wanted, sheet), remarks
+    return read_table(path, remarks, options)
 
 
-def _joined(table: pd.DataFrame, columns: Sequence[str], remarks: Remarks) -> Texts:
-    parts = []
-    for column in columns:
-        cells = texts(table[column])
-        if len(long := longer_than(cells, MOST_CHARACTERS)):
-            raise InputError(
-                f"{remarks.source}, row {long[0]}, has a text over the limit of "
-                f"{MOST_CHARACTERS:,} characters. Shorten it, or delete the row."
-            )
-        cells, pages = without_html(cells)
-        if pages:
-            remarks.chose(
-                f"turned HTML to text in {counted(pages, 'cell')} of {listing([column])}."
-            )
-        parts.append(replaced(cells, ~filled(cells, column), ""))
-    return reduce(joined, parts)
+def _labels(table: pd.DataFrame, column: str | None, remarks: Remarks) -> "pd.Series[str]":
+    if column is None:
+        return pd.Series("", table.index, dtype="str")
+    if holds(table[column], list):
+        remarks.warn(
+            f"{listing([column])} holds lists, and each different list counts as one label. Give "
+            "each ticket a single label."
+        )
+    labels = texts(table[column])
+    return labels.str.strip().where(filled(labels, column), "")
 
 
 def _typed(table: pd.DataFrame) -> pd.DataFrame:
+    for name in table.columns[table.dtypes == "object"]:
+        table[name] = pd.Series(map(with_plain_numbers, table[name]), table.index, dtype=object)
     try:
         return table.infer_objects()
     except UnicodeEncodeError:
         return table.map(lambda cell: sound(cell) if isinstance(cell, str) else cell)
 
 
-def _usable(tickets: pd.DataFrame, chosen: Chosen, remarks: Remarks) -> pd.DataFrame:
+def _usable(
+    tickets: pd.DataFrame, chosen: Chosen, unlabelled: bool, remarks: Remarks
+) -> pd.DataFrame:
     no_text = tickets["text"] == ""
     no_label = (tickets["label"] == "") & ~no_text
     remarks.warn_of_rows("skipped {} with no text", tickets.index[no_text])
-    remarks.warn_of_rows("skipped {} with no label", tickets.index[no_label])
-    if (no_text | no_label).all():
+    if not unlabelled:
+        remarks.warn_of_rows("skipped {} with no label", tickets.index[no_label])
+    elif no_label.any():
+        remarks.chose(f"kept {counted(int(no_label.sum()), 'ticket')} with no label.")
+    skipped = no_text if unlabelled else no_text | no_label
+    if skipped.all() and unlabelled:
+        raise InputError(f"{remarks.source} has no row with a text in {listing(chosen.text)}.")
+    if skipped.all():
+        advice = " To keep those with no label, pass --unlabelled (unlabelled=True in Python)."
         raise InputError(
             f"{remarks.source} has no row with both a text in {listing(chosen.text)} and a label "
-            f"in {listing([chosen.label])}."
+            f"in {listing([chosen.label])}.{advice if no_label.any() else ''}"
         )
-    return tickets[~(no_text | no_label)].copy() if (no_text | no_label).any() else tickets
+    return tickets[~skipped].copy() if skipped.any() else tickets
 
 
 def _look_over(tickets: pd.DataFrame, remarks: Remarks) -> None:
@@ -225,18 +262,3 @@ def _look_over(tickets: pd.DataFrame, remarks: Remarks) -> None:
             "leaves it to a person. Write it without the mark, or with two decimals, in {}"
         )
         remarks.warn_of_rows(wording, unclear.index)
-
-
-def _masked_tickets(tickets: pd.DataFrame, remarks: Remarks) -> pd.DataFrame:
-    """A workflow may be shown any column, so all are masked but the id, the label and the time."""
-    result = tickets.copy()
-    columns = tickets.columns.drop(["id", "label", *among(tickets.columns, TIMES)]).tolist()
-    result.attrs["masked"] = columns  # A policy that is tuned on these tickets masks the same.
-    for column in columns:
-        old = tickets[column].tolist()
-        new = list(map(masked_value, old))
-        if any(a is not b for a, b in zip(old, new, strict=True)):
-            result[column] = pd.Series(new, tickets.index, dtype=object).infer_objects()
-    changed = int((result["text"] != tickets["text"]).sum())
-    remarks.chose(f"masked personal data in the text of {counted(changed, 'ticket')}.")
-    return result

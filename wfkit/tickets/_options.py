@@ -1,6 +1,7 @@
 """How tickets are read: the options that Python, suites and flags share."""
 
 from collections.abc import Iterable, Mapping
+from numbers import Integral
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
@@ -12,7 +13,7 @@ Messages = Literal["opening", "first", "customer", "all"]
 
 def _as_name(value: object) -> object:
     """A position, or an author's id, may be given as a number."""
-    return str(value) if isinstance(value, int) and not isinstance(value, bool) else value
+    return str(value) if isinstance(value, Integral) and not isinstance(value, bool) else value
 
 
 def _as_list(value: object) -> object:
@@ -33,7 +34,7 @@ class ReadOptions(BaseModel):
     id: _Name | None = None
     sheet: str | int | None = None
     mask: bool = False
-    header: bool = True
+    header: bool | None = None
     encoding: str | None = None
     unlabelled: bool = False
     thread: _Name | None = None
@@ -52,6 +53,12 @@ class ReadOptions(BaseModel):
             fault = error.errors()[0]
             name = str(fault["loc"][0])
             raise InputError(f"{name} cannot be {given[name]!r}. {fault['msg']}.") from None
+
+    @property
+    def wanted(self) -> list[str]:
+        """The columns that were given by name, which help to find the header."""
+        names = [*(self.text or ()), self.label, self.id, self.thread]
+        return [name for name in names if name and not name.isdecimal()]
 
     def for_training(self) -> Self:
         """The options for a second file of the same kind, whose labelled tickets are learnt."""

@@ -17,6 +17,8 @@ class Remarks:
     """What was decided for the user."""
     warnings: list[str] = field(default_factory=list)
     """What was skipped, changed or looks wrong."""
+    assumed_header: int | None = None
+    """The row that was taken for the header, where the user did not say that there is one."""
 
     def chose(self, what: str) -> None:
         self.choices.append(f"{self.source}: {what}")

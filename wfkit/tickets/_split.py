@@ -6,7 +6,7 @@ import pandas as pd
 from wfkit._errors import InputError, check_number, counted, listing
 from wfkit.tickets._columns import find_column
 from wfkit.tickets._duplicates import normalise
-from wfkit.tickets._load import Source, as_tickets
+from wfkit.tickets._load import Source, as_tickets, keeps_unlabelled
 from wfkit.tickets._times import read_times
 
 
@@ -26,7 +26,7 @@ def split(
     if not (isinstance(test, float) and 0 < test < 1):
         raise InputError(f"test is a share between 0 and 1, such as 0.3, not {test!r}.")
     check_number("seed", seed, whole=True, zero=True)
-    table = as_tickets(tickets)
+    table = as_tickets(tickets, unlabelled=keeps_unlabelled(tickets))
     # Sorted, so that the order of the rows does not decide.
     group, _ = pd.factorize(table["text"].map(normalise), sort=True)
     groups = table.groupby(group)["label"].agg(["min", "size"])

@@ -9,8 +9,10 @@ import pandas as pd
 
 from wfkit._errors import InputError, counted, listing, printable
 from wfkit.display._text import shorten, text_table
+from wfkit.evaluation.analysis._label_leak import label_leak
 from wfkit.tickets._duplicates import normalise
 from wfkit.tickets._load import Loaded, Source, load
+from wfkit.tickets._masked_table import masked_message
 from wfkit.tickets._options import Messages, ReadOptions
 from wfkit.tickets._times import read_times
 from wfkit.tickets._usual_columns import TIMES, among
@@ -28,7 +30,7 @@ def inspect(
     *,
     sheet: str | int | None = None,
     mask: bool = False,
-    header: bool = True,
+    header: bool | None = None,
     encoding: str | None = None,
     unlabelled: bool = False,
     thread: str | int | None = None,
@@ -46,6 +48,7 @@ class Inspection:
 
     tickets: as `load_tickets` gives them.
     labels: each label's `tickets` and `share`, the commonest first.
+    unlabelled: how many tickets have no label. They count only towards lengths and duplicates.
     rare: the labels with fewer than five different tickets.
     lengths: the `min`, `median`, `p95` and `max` number of characters.
     duplicates: the tickets whose text occurs more than once, with a `group` number.
@@ -57,10 +60,16 @@ class Inspection:
     def __init__(self, loaded: Loaded) -> None:
         tickets = self.tickets = loaded.tickets
         self._loaded = loaded
+        has_label = tickets["label"] != ""
+        labelled = tickets[has_label]
+        self.unlabelled = len(tickets) - len(labelled)
         counts = (
-            tickets["label"].value_counts().sort_index().sort_values(ascending=False, kind="stable")
+            labelled["label"]
+            .value_counts()
+            .sort_index()
+            .sort_values(ascending=False, kind="stable")
         )
-        self.labels = pd.DataFrame({"tickets": counts, "share": counts / len(tickets)})
+        self.labels = pd.DataFrame({"tickets": counts, "share": counts / len(labelled)})
         sizes = tickets["text"].str.len().quantile([0, 0.5, 0.95, 1], interpolation="higher")
         self.lengths = dict(zip(("min", "median", "p95", "max"), map(int, sizes), strict=True))
         grouped = tickets[["id", "text", "label"]].assign(
@@ -70,21 +79,25 @@ class Inspection:
             "group", kind="stable"
         )
         self.duplicates = copies.assign(group=pd.factorize(copies["group"])[0] + 1)
-        labels_in_group = self.duplicates.groupby("group")["label"].transform("nunique")
-        self.conflicts = self.duplicates[labels_in_group > 1]
-        different = grouped.groupby("label")["group"].nunique()
+        judged = self.duplicates[self.duplicates["label"] != ""]
+        self.conflicts = judged[judged.groupby("group")["label"].transform("nunique") > 1]
+        different = grouped[has_label].groupby("label")["group"].nunique()
         self.rare: list[str] = different.index[different < _RARE].tolist()
-        self._distinct = int(grouped["group"].nunique())
-        self.tightest_error: float = 1 - _DELTA ** (1 / self._distinct)
+        self._distinct = int(grouped["group"][has_label].nunique())
+        self.tightest_error: float = 1 - _DELTA ** (1 / self._distinct) if self._distinct else 1.0
         said = f"{loaded.name}: {loaded.chosen}"
         self._period, unclear = _period(tickets)
-        credit = tickets.attrs.get("credit")
-        self.notes = list(dict.fromkeys(filter(None, [said, *loaded.notes, unclear, credit])))
+        notes = [said, *loaded.notes, unclear, label_leak(labelled)]
+        if "masked" in tickets.attrs:
+            notes = [masked_message(note, loaded.name) for note in notes]
+        self.notes = list(dict.fromkeys(filter(None, [*notes, tickets.attrs.get("credit")])))
 
     @property
     def _title(self) -> str:
         size = f"{counted(len(self.tickets), 'ticket')}, {counted(len(self.labels), 'label')}"
         skipped = self._loaded.read - len(self.tickets)
+        if self.unlabelled:
+            size += f", {self.unlabelled:,} unlabelled"
         if skipped:
             size += f", {counted(skipped, 'row')} skipped"
         return f"{self._loaded.name}: {size}"
@@ -115,6 +128,8 @@ class Inspection:
             "Tightest target": f"{ceil(1e4 * self.tightest_error) / 100:g}% error, if a model got "
             f"all {counted(self._distinct, 'different ticket')} right",
         }
+        if not self._distinct:
+            facts = {name: facts[name] for name in ("Length", "Period", "Duplicates")}
         return [(name, fact) for name, fact in facts.items() if fact]
 
     def _conflict_rows(self) -> list[list[str]]:
@@ -137,6 +152,7 @@ class Inspection:
             "tickets": {"read": loaded.read, "used": used, "skipped": loaded.read - used},
             "columns": {kind: getattr(loaded.chosen, kind) for kind in ("text", "label", "id")},
             "labels": self.labels["tickets"].to_dict(),
+            "unlabelled": self.unlabelled,
             "rare": self.rare,
             "lengths": self.lengths,
             "duplicates": len(self.duplicates),
@@ -150,7 +166,7 @@ class Inspection:
         conflicts = self._conflict_rows()
         parts = [
             "\n".join([self._title, *self.notes]),
-            text_table([["label", "tickets", "share"], *balance]),
+            balance and text_table([["label", "tickets", "share"], *balance]),
             text_table(self._facts(), left=True),
             conflicts and text_table(conflicts, left=True),
         ]

@@ -192,6 +192,8 @@ def read_suite(path: Path) -> Suite:
     settings = read_yaml(path, "a suite").document
     if not isinstance(settings, dict):
         raise InputError(f'{path.name} holds no settings. A suite needs at least "tickets: FILE".')
+    if "nlu" in settings:  # Rasa's examples are tickets, in a file that is named like a suite.
+        settings = {"tickets": path.name}
     if str(settings.get("format")).isdecimal():  # It may be in quotes.
         settings["format"] = int(settings["format"])
     check_format(path.name, settings.get("format", 1), 1)

@@ -20,16 +20,10 @@ import pyarrow
 import pyarrow.csv
 
 from wfkit._errors import InputError
+from wfkit.tickets._options import ReadOptions
 from wfkit.tickets._remarks import Remarks
-from wfkit.tickets._usual_columns import header_score
-from wfkit.tickets.formats._layout import (
-    HEAD_ROWS,
-    FileRow,
-    FileRows,
-    filled_cells,
-    find_header,
-    lay_out,
-)
+from wfkit.tickets.formats._header import HEAD_ROWS, filled_cells, find_header, header_evidence
+from wfkit.tickets.formats._layout import FileRow, FileRows, lay_out
 
 _SEPARATORS = ",;\t|"
 _SAMPLE = 2**18
@@ -39,16 +33,11 @@ _BLOCK = 2**21
 _GUARD = r"^'('*[=+\-@\t\r])"
 
 
-def read_delimited(
-    text: str, utf8: bytes, remarks: Remarks, wanted: Collection[str]
-) -> pd.DataFrame:
+def read_delimited(text: str, utf8: bytes, remarks: Remarks, options: ReadOptions) -> pd.DataFrame:
     """`utf8` is the same text, encoded."""
     csv.field_size_limit(_LONGEST_CELL)
     start = io.StringIO(text[:_SAMPLE], newline="").readlines()
-    heads = {separator: _head(start, separator) for separator in _SEPARATORS}
-    separator = max(heads, key=lambda candidate: _fit(heads[candidate], wanted))
-    head = heads[separator] or [[""]]
-    names = head[find_header(head, wanted)]
+    separator, names = _first_row(start, options)
     spaced = len(names) > 1 and all(name.startswith(" ") for name in names[1:] if name)
     with ThreadPoolExecutor(1) as beside:
         in_order = beside.submit(_quotes_in_order, utf8, separator)
@@ -57,11 +46,26 @@ def read_delimited(
         rows = _by_csv(text, remarks.source, len(names), separator, spaced)
     if separator == "\t" and '"' in text and len(rows.cells) < text.count("\n"):
         rows = _unquoted(text, len(names)) or rows
-    table = lay_out(rows, remarks, wanted, separator)
-    for name in table.columns:
-        if table[name].str.startswith("'").any():
-            table[name] = table[name].str.replace(_GUARD, r"\1", regex=True)
+    table = lay_out(rows, remarks, options, separator)
+    for place, (_, cells) in enumerate(table.items()):
+        if cells.str.startswith("'").any():
+            table.isetitem(place, cells.str.replace(_GUARD, r"\1", regex=True).array)
     return table
+
+
+def _first_row(lines: list[str], options: ReadOptions) -> tuple[str, list[str]]:
+    """The separator, and the header. With no header, it is the first row of the usual width."""
+    heads = {separator: _head(lines, separator) for separator in _SEPARATORS}
+    wanted = [] if options.header is False else options.wanted
+    separator = max(heads, key=lambda candidate: _fit(heads[candidate], wanted))
+    head = heads[separator] or [[""]]
+    if options.header is False:
+        width = Counter(map(len, head)).most_common(1)[0][0]
+        row = next(row for row in head if len(row) == width)
+    else:
+        row = head[find_header(head, wanted)]
+    # In a single column, a spreadsheet puts quotes only around commas.
+    return separator if len(row) > 1 else ",", row
 
 
 def _reader(text: str, separator: str, **dialect: Any) -> Any:
@@ -75,12 +79,14 @@ def _head(lines: list[str], separator: str) -> list[list[str]]:
     return rows
 
 
-def _fit(head: list[list[str]], wanted: Collection[str]) -> tuple[int, int, int]:
-    """How many known names a separator shows, how many rows it splits alike, and into what."""
+def _fit(head: list[list[str]], wanted: Collection[str]) -> tuple[tuple[int, bool], int, bool, int]:
+    """What header a separator shows, how many rows it splits alike, and into what."""
     split = [row for row in head if len(row) > 1]
     widths = Counter(map(len, split))
     count, width = max(((count, width) for width, count in widths.items()), default=(0, 0))
-    return max((header_score(row, wanted) for row in split), default=0), count, width
+    # In a sentence, a space follows each comma.
+    is_tight = any(not cell.startswith(" ") for row in split for cell in row[1:])
+    return max(header_evidence(split, wanted), default=(0, False)), count, is_tight, width
 
 
 def _by_csv(text: str, source: str, width: int, separator: str, spaced: bool) -> FileRows:

@@ -8,9 +8,12 @@ from typing import Any
 import pandas as pd
 
 from wfkit._errors import InputError, listing
-from wfkit.tickets._limits import MOST_DEPTH
+from wfkit.tickets._columns import WrittenNumber
+from wfkit.tickets._limits import MOST_DEPTH, check_gaps
 from wfkit.tickets._remarks import Remarks
 from wfkit.tickets._usual_columns import header_score
+
+_JSON = json.JSONDecoder(parse_float=WrittenNumber)
 
 
 def read_records(
@@ -31,6 +34,8 @@ def read_records(
             )
     if not records:
         raise InputError(f"{source} is empty: its list holds no ticket.")
+    keys = {key for record in records.values() for key in record}
+    check_gaps(len(records), len(keys), sum(map(len, records.values())))
     return pd.DataFrame(list(records.values()), index=list(records), dtype=object)
 
 
@@ -39,7 +44,7 @@ def _records(
 ) -> dict[int, Any]:
     source = remarks.source
     try:
-        document = json.loads(text)
+        document = _JSON.decode(text)
     except ValueError as error:
         if not (text.lstrip().startswith("{") and "Extra data" in str(error)):
             raise InputError(f"{source} is not valid JSON. {str(error)[:200]}.") from None
@@ -79,7 +84,7 @@ def _lines(text: str, source: str) -> Iterator[tuple[int, Any]]:
 
 def _line(line: str) -> dict[str, Any] | None:
     try:
-        record = json.loads(line)
+        record = _JSON.decode(line)
     except ValueError:
         return None
     return record if isinstance(record, dict) else None

@@ -12,21 +12,24 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from wfkit._errors import InputError, listing, suggestion
 from wfkit.tickets._columns import cell_text
-from wfkit.tickets._limits import MOST_CELLS, check_size
+from wfkit.tickets._limits import MOST_BYTES, MOST_CELLS, check_size
+from wfkit.tickets._options import ReadOptions
 from wfkit.tickets._remarks import Remarks
 from wfkit.tickets._usual_columns import header_score
-from wfkit.tickets.formats._layout import HEAD_ROWS, FileRow, FileRows, lay_out
+from wfkit.tickets.formats._header import HEAD_ROWS
+from wfkit.tickets.formats._layout import FileRow, FileRows, lay_out
 
 _FLAG = "--sheet (sheet= in Python)"
 _LAST_CELL = re.compile(rb'<(?:\w+:)?dimension ref="\w+:([A-Z]{1,3})(\d{1,7})"')
+_SHARED_TEXT = re.compile(rb"<(?:\w+:)?si[ >/]")
+_USE_OF_TEXT = re.compile(rb't="s"[^<>]*>\s*<(?:\w+:)?v>(\d{1,9})<')
+_SHORTEST_USE = len('<c t="s"><v>0</v></c>')
 _EXACT = 1e15
 """Excel keeps 15 digits of a number."""
 
 
-def read_workbook(
-    content: bytes, remarks: Remarks, wanted: Collection[str], sheet: str | int | None
-) -> pd.DataFrame:
-    source = remarks.source
+def read_workbook(content: bytes, remarks: Remarks, options: ReadOptions) -> pd.DataFrame:
+    source, sheet, wanted = remarks.source, options.sheet, options.wanted
     _check_unpacked(content, source)
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
@@ -39,7 +42,7 @@ def read_workbook(
         ) from None
     if sheet is None and len(book.sheet_names) > 1:
         remarks.chose(f"read sheet {listing([name])}. Choose another with {_FLAG}.")
-    return lay_out(FileRows.of(rows, max(map(len, rows), default=0)), remarks, wanted)
+    return lay_out(FileRows.of(rows, max(map(len, rows), default=0)), remarks, options)
 
 
 def _check_unpacked(content: bytes, source: str) -> None:
@@ -56,6 +59,19 @@ def _check_unpacked(content: bytes, source: str) -> None:
                     f"{source} has a sheet that reaches cell {(last[1] + last[2]).decode()}, over "
                     f"the limit of {MOST_CELLS:,} cells. Copy the tickets to a new workbook."
                 )
+        _check_shared_texts(archive, source)
+
+
+def _check_shared_texts(archive: ZipFile, source: str) -> None:
+    """A workbook stores each text once, however many cells hold it."""
+    names = [name for name in archive.namelist() if name.lower().endswith("sharedstrings.xml")]
+    sizes = [len(text) for name in names for text in _SHARED_TEXT.split(archive.read(name))[1:]]
+    longest = max(sizes, default=0)
+    for part in archive.infolist():
+        most_uses = part.file_size // _SHORTEST_USE
+        if "worksheets/" in part.filename and longest * most_uses > MOST_BYTES:
+            uses = map(int, _USE_OF_TEXT.findall(archive.read(part)))
+            check_size(sum(sizes[use] for use in uses if use < len(sizes)), f"{source} unpacks to")
 
 
 def _named(book: CalamineWorkbook, sheet: str | int, source: str) -> str:

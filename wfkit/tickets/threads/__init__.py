@@ -1,0 +1,1 @@
+"""Conversations: reading their messages, and choosing those that make the text."""
