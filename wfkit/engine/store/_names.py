@@ -73,8 +73,7 @@ _REPLY = ("text", "finish_reason", "input_tokens", "output_tokens", "cached_toke
           "seconds", "logprobs", "cached", "fallback")  # fmt: skip
 FIELDS = {
     "wfkit:Reply": {name: name for name in _REPLY}
-    | {"_sent": "_sent", "_message": "_message", "_failure": "_failure", "_note": "_note"}
-    | {"_served": "_served", "_token_sizes": "_token_sizes"},
+    | {"_sent": "_sent", "_message": "_message", "_failure": "_failure", "_note": "_note"},
 }
 """Each stored field with its attribute. Other types are stored by their attributes' names, which
 the fixtures pin. To rename one of those, list its type here."""
