@@ -27,6 +27,7 @@ from .engine.runtime._environment import Question as Question
 from .engine.runtime._signals import Rejected as Rejected
 from .engine.runtime._signals import RunBusy as RunBusy
 from .engine.store._runs import Runs as Runs
+from .engine.tools._doubt import NotSent as NotSent
 from .engine.tools._tool import Tool as Tool
 from .engine.tools._tool import tool as tool
 from .evaluation._evaluate import Evaluation as Evaluation

@@ -51,7 +51,7 @@ def in_forks_die_at(boundary):
 
 
 class Order:
-    """A model call, parallel effects, an approval, a question and perhaps a rollback."""
+    """A model call, parallel effects, a sub-workflow that waits twice, and perhaps a rollback."""
 
     def __init__(self, folder, lost):
         self.file, self.store, self.lost = folder / "ledger", folder / "runs.db", lost
@@ -80,9 +80,13 @@ class Order:
         def hold(ctx):
             ctx.state["held"] = ctx.call(reserve, item=ctx.state["item"])
 
+        dispatch = wk.Workflow("dispatch")
+        dispatch.node("load", name="pay")(lambda ctx: ctx.state.update(paid=ctx.call(pay)))
+        dispatch.node(name="load")(lambda ctx: ctx.state.update(van=ctx.ask_human("Which van?")))
+
         @flow.node(after=["hold", "mail"])
         def ship(ctx):
-            ctx.state.update(paid=ctx.call(pay), van=ctx.ask_human("Which van?"))
+            ctx.state.update(ctx.run(dispatch))
             if lost:
                 raise RuntimeError("no van")
 

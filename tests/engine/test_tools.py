@@ -124,7 +124,8 @@ def caused(error, cause):
 )
 def test_only_what_is_transient_and_safe_is_retried(call, clock, error, options, attempts):
     tool, keys = failing([error], **options)
-    assert call(tool).status == ("failed", "completed")[attempts - 1]
+    unretried = "waiting" if options.get("effects") else "failed"
+    assert call(tool).status == (unretried if attempts == 1 else "completed")
     assert len(keys) == attempts
 
 

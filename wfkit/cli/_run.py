@@ -148,12 +148,15 @@ def _way_on(run: wk.Run, store: Path | None, flags: str) -> list[str]:
     lines, where = [], f"{flags}{'' if store == STORE else f' --store {quote(str(store))}'}"
     for question in run.questions:
         options = f" [{', '.join(map(str, question.options))}]" if question.options else ""
-        which = f" --question {question.id}" if len(run.questions) > 1 or question.tool else ""
+        which = f" --question {question.id}"
         lines += ["", f"{question.node} asks: {question.text}{options}"]
         if store:
             lines.append(f"  wfkit runs answer {quote(run.id)} ANSWER{which} {where}")
     if run.status in ("paused", "interrupted") and store:
         lines += ["", f"  wfkit runs resume {quote(run.id)} {where}"]
+    if run.status in ("failed", "max_steps") and store:
+        command = f"  wfkit runs resume {quote(run.id)} --retry {where}"
+        lines += ["", "Once the cause is mended:", command]
     if run.status in ("paused", "waiting") and not store:
         lines.append("It was not stored, so it cannot go on.")
     return lines

@@ -138,14 +138,15 @@ def resume_command(
     option: ModelOptions = None,
     store: Store = STORE,
     steps: Steps = None,
+    retry: Annotated[bool, Option("--retry", help="Take a failed run on again.")] = False,
     log: LogFile = None,
     as_json: AsJson = False,
 ) -> None:
-    """Go on after a saved answer, a pause or a crash."""
+    """Go on after a saved answer, a pause or a crash, or with --retry after a failure."""
 
     def resume() -> wk.Run:
         flow, llm = flow_of(workflow, labels, log), model_of(model, base_url, option)
-        return flow.resume(id, store, llm=llm, steps=steps)
+        return flow.resume(id, store, llm=llm, steps=steps, retry=retry)
 
     report(resume, store, as_json, again(workflow, labels, model))
 

@@ -7,15 +7,18 @@ from math import isnan
 from typing import Any, TypeVar
 
 from wfkit._errors import BadSetUp, InputError, ModelError, listing
-from wfkit.engine._state import Params, snapshot
+from wfkit.engine._copies import snapshot
+from wfkit.engine._state import Params
 from wfkit.engine._thresholds import threshold_for
 from wfkit.engine.human._ask import ask_human
 from wfkit.engine.llm._classify import Guess, opinion, voted
 from wfkit.engine.llm._extract import extractor
 from wfkit.engine.llm._repair import Attempt, Checked, Checks, Rule, repair
-from wfkit.engine.runtime._attempts import awaited
 from wfkit.engine.runtime._branch import BranchState
 from wfkit.engine.runtime._journal import Journal, key_of
+from wfkit.engine.runtime._nodes import run_in
+from wfkit.engine.runtime._runnable import Runnable
+from wfkit.engine.runtime._subworkflow import run_inside
 from wfkit.engine.tools._calls import call_tool
 from wfkit.engine.tools._tool import Tool
 from wfkit.models._label_prompt import INSTRUCTIONS, label_prompt
@@ -23,17 +26,6 @@ from wfkit.models._protocol import LabelChoice, Origin, Reply, Request
 from wfkit.models._tokens import prompt_text
 
 _T = TypeVar("_T")
-
-
-def run_in(fn: Callable[["Context"], Any], ctx: "Context") -> Any:
-    """Run a node or a branch, sync or async."""
-    state = ctx._state
-    try:
-        returned = fn(ctx)
-        return returned if returned is None or type(returned) is str else awaited(returned)
-    finally:
-        if state._copied:
-            state._record_changes_in_place()
 
 
 def request_key(
@@ -65,12 +57,12 @@ class Context:
     @property
     def params(self) -> Mapping[str, Any]:
         """The parameters. For a threshold prefer `passes`, which sweeps with far fewer runs."""
-        return Params(self._branch.record.setup.params, self._trace)
+        return Params(self._branch.params, self._trace)
 
     @property
     def errors(self) -> dict[str, str]:
         """The latest error of each node that was skipped or took its fallback edge."""
-        events = self._branch.record.events
+        events = self._branch.history
         return {e.node: e.data["message"] for e in events if e.kind in ("error", "skip")}
 
     def passes(
@@ -83,7 +75,7 @@ class Context:
         """
         label = self._state.get("label") if label is None else label
         label = None if label is None else str(label)
-        threshold = threshold_for(self._branch.record.setup.params.get(name), label)
+        threshold = threshold_for(self._branch.params.get(name), label)
         if threshold is None:
             # Read through `params`, so that a sweep ties this failure to this value alone.
             raise InputError(
@@ -208,6 +200,13 @@ class Context:
 
         jobs = {f"Branch {n}": partial(run, fn) for n, fn in enumerate(branches, 1)}
         return self._branch.in_parallel(jobs) if jobs else []
+
+    def run(self, flow: Runnable, state: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        """Run another workflow on a copy of `state`, as part of this run. Returns its final state.
+
+        It has this run's models, reviewer and parameters. If it fails, its error is raised here.
+        """
+        return run_inside(self._branch, flow, {} if state is None else state, Context)
 
     def ask_human(self, question: str, options: Iterable[str] | None = None) -> Any:
         """A person's answer. With no reviewer at hand, the run stops with status "waiting"."""

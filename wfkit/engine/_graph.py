@@ -27,6 +27,8 @@ class Node:
     after: tuple[str, ...] | None = None
     optional: bool = False
     on_error: str | None = None
+    retries: int = 0
+    timeout: float | None = None
 
     def undeclared(self, returned: object) -> UndeclaredExit:
         exits = listing("wk.END" if name == END else name for name in self.exits)

@@ -5,11 +5,26 @@ from dataclasses import dataclass
 from typing import Any
 
 from wfkit._errors import printable
-from wfkit.engine._trace import Event, describe, node_states
+from wfkit.engine._trace import Event, describe, node_states, read_only
 from wfkit.engine.runtime._environment import Question
 from wfkit.engine.runtime._record import RunRecord, Status
 
 FINAL = ("completed", "failed", "max_steps")
+
+
+class _Events:
+    """`Run.events`. A live run's are made read-only when first read, which most never are."""
+
+    def __set__(self, run: "Run", events: tuple[Event, ...]) -> None:
+        vars(run)["events"] = events
+
+    def __get__(self, run: "Run | None", owner: type) -> tuple[Event, ...]:
+        if run is None:
+            raise AttributeError("events")  # This tells `dataclass` that it has no default.
+        if run._record is not None and not vars(run).get("_is_read_only"):
+            vars(run).update(events=read_only(vars(run)["events"]), _is_read_only=True)
+        events: tuple[Event, ...] = vars(run)["events"]
+        return events
 
 
 @dataclass(repr=False, eq=False)
@@ -20,7 +35,7 @@ class Run:
     status: Status
     path: list[str]
     state: Mapping[str, Any]
-    events: tuple[Event, ...]
+    events: _Events = _Events()
     error: str | None = None
     """Why the run failed or hit the step limit."""
     exception: Exception | None = None

@@ -1,53 +1,26 @@
 """A run's state and parameters: mappings that tell the trace how they are used."""
 
 from collections.abc import Iterator, Mapping, MutableMapping
-from copy import copy
 from typing import Any
 
 from wfkit._errors import InputError, listing, suggestion
+from wfkit.engine._copies import SCALARS, Shared, identical, share_again, shared_in, snapshot
+from wfkit.engine._copies import same as same
 from wfkit.engine._trace import Trace
-
-_CONTAINERS = (dict, list, set)
-SCALARS = frozenset({str, int, float, bool, type(None)})
-
-
-def snapshot(value: Any) -> Any:
-    """A copy of nested dicts, lists, sets and tuples. Any other object is shared."""
-    if type(value) in SCALARS:
-        return value
-    if type(value) is dict:
-        twin = value.copy()
-        for key, item in value.items():
-            if type(item) not in SCALARS:
-                twin[key] = snapshot(item)
-        return twin
-    if isinstance(value, dict):
-        twin = copy(value)
-        for key, item in value.items():
-            twin[key] = snapshot(item)
-        return twin
-    if type(value) in (list, tuple):
-        return type(value)(snapshot(item) for item in value)
-    return copy(value) if isinstance(value, _CONTAINERS) else value
-
-
-def same(a: Any, b: Any) -> bool:
-    try:
-        return a is b or (type(a) is type(b) and bool(a == b))
-    except (ValueError, TypeError):  # Arrays have no single truth value.
-        return False
 
 
 class State(MutableMapping[str, Any]):
     """A dict that records each write with its node, old value and new value."""
 
-    def __init__(self, recorded: dict[str, Any], trace: Trace) -> None:
+    def __init__(self, recorded: dict[str, Any], trace: Trace, shared: Shared = ()) -> None:
         self._copied = False
         """Whether it may hold a container, which a node could change in place."""
         self._values = recorded.copy()
         for key, value in recorded.items():
             if type(value) not in SCALARS:
                 self._values[key], self._copied = snapshot(value), True
+        if shared:
+            share_again(self._values, shared)
         self._recorded = recorded.copy()
         """Copies that no node can reach, so checkpoints and events may share them."""
         self._trace = trace
@@ -97,7 +70,7 @@ class State(MutableMapping[str, Any]):
         """Catch `state["notes"].append(...)` and the like, which bypass `__setitem__`."""
         for key, value in self._values.items() if self._copied else ():
             recorded = self._recorded[key]  # Only a container is recorded as a copy.
-            if value is not recorded and not same(value, recorded):
+            if value is not recorded and not identical(value, recorded):
                 self[key] = value
 
     def _become(self, wanted: Mapping[str, Any]) -> None:
@@ -106,12 +79,22 @@ class State(MutableMapping[str, Any]):
         for key in [key for key in self._values if key not in wanted]:
             del self[key]
         for key, value in wanted.items():
-            if key not in self._values or not same(self._values[key], value):
+            if key not in self._values or not identical(self._values[key], value):
                 self[key] = snapshot(value)
 
-    def _revert(self, earlier: Mapping[str, Any]) -> None:
+    def _revert(self, earlier: dict[str, Any], shared: Shared) -> None:
         self._become(earlier)
+        self._continue_from(State(earlier, self._trace, shared))
         self._dropped = len(self._trace.events)
+
+    def _continue_from(self, other: "State") -> None:
+        """Take over all its values, in their order. The trace has the writes already."""
+        self._values.clear()  # Hooks hold a view of this dict.
+        self._values.update(other._values)
+        self._recorded, self._copied = other._recorded.copy(), other._copied
+
+    def _shared(self) -> Shared:
+        return shared_in(self._values) if self._copied else ()
 
     def _written(self) -> dict[str, None]:
         """The keys that a branch has written."""
@@ -119,7 +102,7 @@ class State(MutableMapping[str, Any]):
         return {event.data["key"]: None for event in events if event.kind == "write"}
 
     def _branch(self) -> "State":
-        twin = State(self._recorded, self._trace.branch())
+        twin = State(self._recorded, self._trace.branch(), self._shared())
         twin._writable = self._writable
         return twin
 

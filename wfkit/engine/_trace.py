@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable, Mapping
 from time import perf_counter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
+
+from wfkit.engine._copies import snapshot
 
 
 class Event(NamedTuple):
@@ -14,6 +16,24 @@ class Event(NamedTuple):
     time: float
     """Seconds since the run began, without the time that it lay waiting."""
     data: Mapping[str, Any]
+
+
+class _ReadOnly(dict[str, Any]):
+    """An event's data. It is a dict, so that it can still be written as JSON."""
+
+    def _refuse(self, *args: object, **kwargs: object) -> NoReturn:
+        raise TypeError("An event cannot be changed. Work on dict(event.data).")
+
+    __setitem__ = __delitem__ = __ior__ = _refuse
+    clear = pop = popitem = setdefault = update = _refuse
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
+
+
+def read_only(events: Iterable[Event]) -> tuple[Event, ...]:
+    """Copies, so that no change to a value in them reaches the run's record."""
+    return tuple(e._replace(data=_ReadOnly(snapshot(dict(e.data)))) for e in events)
 
 
 class Trace:
@@ -67,7 +87,9 @@ def describe(event: Event) -> str:
                 return f"no score to compare with {data['name']}"
             sign = "≥" if data["passed"] else "<"
             return f"{data['score']:g} {sign} {data['name']} {data['threshold']:g}"
-        case "error" | "skip":
+        case "inner":
+            return f"{data['kind']} {describe(event._replace(kind=data['kind']))}".strip()
+        case "error" | "skip" | "retry":
             return str(data["message"])
         case "tool":
             outcome = f"failed: {data['error']}" if "error" in data else f"→ {data['result']!r}"

@@ -5,23 +5,23 @@ import warnings
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
 from copy import copy
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
 from wfkit._errors import InputError, check_number, suggestion
 from wfkit.engine._context import Context
+from wfkit.engine._copies import snapshot
 from wfkit.engine._graph import END, Graph, Node
 from wfkit.engine._policy import Policy
 from wfkit.engine._run import Run
-from wfkit.engine._state import snapshot
 from wfkit.engine.human._answers import give_answer
 from wfkit.engine.observe._hooks import Hook
 from wfkit.engine.runtime import _lifecycle
 from wfkit.engine.runtime._environment import Models, Question, Reviewer, by_role
 from wfkit.engine.runtime._lifecycle import StorePath
 from wfkit.engine.runtime._record import Checkpoint, RunSetup
-from wfkit.engine.runtime._signals import Halt
-from wfkit.engine.tools._tool import CALLER, Tool
+from wfkit.engine.runtime._signals import RunBusy, RunExists, halts
+from wfkit.engine.tools._tool import Tool
 from wfkit.models._protocol import TicketRef
 
 if TYPE_CHECKING:
@@ -77,14 +77,17 @@ class Workflow:
         after: _Names = None,
         optional: bool = False,
         on_error: str | None = None,
+        retries: int = 0,
+        timeout: float | None = None,
     ) -> Callable[[_Fn], _Fn]:
         """Declare a function, sync or async, as a node with the exits `to`.
 
         With several exits it returns the name of one; with none, the run ends there. If `writes`
         is given, writing any other key fails the run. It runs once all of `after` have finished,
         in parallel with whatever else is ready. If it raises, an `optional` node is skipped, and
-        one with `on_error` goes there. A node declared again replaces the old one, so a notebook
-        cell can be run twice.
+        one with `on_error` goes there. Before that, a transient error is retried `retries` times,
+        with no finished call made again. `timeout` is the seconds for one attempt. A node declared
+        again replaces the old one, so a notebook cell can be run twice.
         """
         if callable(to):
             raise InputError("Write @flow.node() with its parentheses.")
@@ -94,6 +97,9 @@ class Workflow:
         if not isinstance(on_error, str | None):
             raise InputError(f"on_error takes one node's name, not {on_error!r:.80}.")
         fallback = on_error and _plain(on_error)
+        check_number("retries", retries, whole=True, zero=True)
+        if timeout is not None:
+            check_number("timeout", timeout)
 
         def declare(fn: _Fn) -> _Fn:
             if isinstance(fn, Tool) and fn.effects:
@@ -101,7 +107,9 @@ class Workflow:
             node_name = _plain(name or fn.__name__)
             if node_name == END:
                 raise InputError(f'No node can be named "{END}".')
-            self._nodes[node_name] = Node(node_name, fn, exits, allowed, needed, optional, fallback)
+            self._nodes[node_name] = Node(
+                node_name, fn, exits, allowed, needed, optional, fallback, retries, timeout
+            )
             vars(self).pop("_graph", None)
             return fn
 
@@ -138,12 +146,18 @@ class Workflow:
         run_id: str | None = None,
         reviewer: Reviewer | None = None,
         steps: int | None = None,
+        if_exists: Literal["error", "return"] = "error",
     ) -> Run:
         """Run one input. `llm` is a model or a dict by role; `reviewer` answers its questions.
 
         With `store`, the path of a SQLite file, any process can resume the run. With `steps`, it
-        pauses after so many.
+        pauses after so many. With `if_exists="return"`, a `run_id` that the store already has gives
+        that run as it stands.
         """
+        if if_exists not in ("error", "return"):
+            raise InputError(f'if_exists is "error" or "return", not {if_exists!r:.60}.')
+        if if_exists == "return" and (store is None or run_id in (None, "")):
+            raise InputError('if_exists="return" needs store= and run_id= to find the first run.')
         self._check_call(steps)
         state = {} if state is None else state
         if not hasattr(state, "keys"):
@@ -152,11 +166,16 @@ class Workflow:
             state = self._policy._mask(state)
         ticket = TicketRef(str(state.get("id", "")), str(state.get("text", "")))
         graph, models, values = self._graph, by_role(llm), self._with_defaults(params)
-        live = caller.live if (caller := CALLER.get()) else True
+        live = _lifecycle.is_live(self, bool(models))
         setup = RunSetup(_run_id(run_id), self.name, graph.names, values, ticket, live)
         first = Checkpoint(graph.start, snapshot(dict(state)))
-        with _halts, _lifecycle.created(setup, store, params or ()) as record:
-            went = _lifecycle.start(self, record, first, models, reviewer, steps)
+        try:
+            with halts, _lifecycle.created(setup, store, params or ()) as record:
+                went = _lifecycle.start(self, record, first, models, reviewer, steps)
+        except (RunExists, RunBusy):
+            if if_exists == "error" or store is None:
+                raise
+            return _lifecycle.first_run(store, setup)
         return _lifecycle.announced(self, record, went)
 
     def resume(
@@ -171,18 +190,23 @@ class Workflow:
         steps: int | None = None,
         edit: Mapping[str, Any] | None = None,
         again: bool = False,
+        retry: bool = False,
     ) -> Run:
         """Go on after a wait, a pause or a crash. No finished call is made again.
 
         Give the run's id and its `store`, or the `Run` itself. `answer` is for the open question
         with the id `question`, by default the first. `edit` updates the state of a paused run,
-        and `again` takes its last step back first. Raises RunBusy if it is running elsewhere.
+        and `again` takes its last step back first. `retry` takes a failed run on again. Raises
+        RunBusy if it is running elsewhere.
         """
         self._check_call(steps)
         models = by_role(llm)
-        with _halts, _lifecycle.opened(self, run_id, store, claim=True) as record:
+        _lifecycle.is_live(self, acts_outside=True)
+        with halts, _lifecycle.opened(self, run_id, store, claim=True) as record:
             _lifecycle.check_unchanged(self, record)
-            if edit or again:
+            if retry:
+                _lifecycle.take_on_again(record, edit)
+            elif edit or again:
                 _lifecycle.step_in(record, edit, again)
             if answer is not None:
                 give_answer(record, answer, question, run_id if isinstance(run_id, Run) else None)
@@ -190,6 +214,18 @@ class Workflow:
                 self, record, models or _lifecycle.absent_models(record), reviewer, steps
             )
         return _lifecycle.announced(self, record, went)
+
+    async def arun(self, *args: Any, **kwargs: Any) -> Run:
+        """`run` on a thread, so that an event loop goes on. Cancelling does not stop the run."""
+        from wfkit.engine.runtime._async import on_a_thread
+
+        return await on_a_thread(partial(self.run, *args, **kwargs))
+
+    async def aresume(self, *args: Any, **kwargs: Any) -> Run:
+        """`resume` on a thread, as `arun` is `run`."""
+        from wfkit.engine.runtime._async import on_a_thread
+
+        return await on_a_thread(partial(self.resume, *args, **kwargs))
 
     def fork(
         self,
@@ -211,8 +247,9 @@ class Workflow:
         `effects` is true.
         """
         self._check_call(steps)
+        _lifecycle.is_live(self, effects or llm is not None)
         self._check_declared(() if params is None else params)
-        with _halts, _lifecycle.opened(self, run, store, claim=False) as parent:
+        with halts, _lifecycle.opened(self, run, store, claim=False) as parent:
             point, old = _lifecycle.fork_point(self, parent, step), parent.setup
             values = {**self.params, **old.params, **(params or {})}
             setup = RunSetup(
@@ -230,7 +267,7 @@ class Workflow:
         Raises InputError where the workflow now does something else.
         """
         self.validate()
-        with _halts, _lifecycle.opened(self, run, store, claim=False) as record:
+        with halts, _lifecycle.opened(self, run, store, claim=False) as record:
             _lifecycle.check_unchanged(self, record)
             return _lifecycle.replay(self, record)
 
@@ -307,19 +344,6 @@ class Workflow:
 
     def _repr_png_(self) -> bytes:
         return self.draw()._repr_png_()
-
-
-class _Halts:
-    """Outside the nodes, a halt is an ordinary error."""
-
-    def __enter__(self) -> None: ...
-
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        if isinstance(error, Halt):
-            raise error.error from None
-
-
-_halts = _Halts()
 
 
 def _run_id(given: object) -> str:

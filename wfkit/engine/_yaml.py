@@ -38,6 +38,8 @@ _NODE_SETTINGS: dict[str, tuple[type, ...]] = {
     "writes": _NAMES,
     "optional": (bool,),
     "on_error": (str,),
+    "retries": (int,),
+    "timeout": (int, float),
 }
 _BLAMED = {"comes after": "after", "exits to": "to", "falls back to": "on_error"}
 _MISTYPED = re.compile(r'unknown node "(?:[^"]*[,，][^"]*|[Ee]nd)"')

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from types import MappingProxyType
 from typing import Any
 
 from wfkit._errors import InputError, listing
-from wfkit.engine._state import snapshot
+from wfkit.engine._copies import snapshot
 from wfkit.engine.runtime._branch import BranchState
 from wfkit.engine.runtime._environment import Question
 from wfkit.engine.runtime._journal import JournalCall, Slot, key_of
@@ -72,7 +73,10 @@ def _hear(branch: BranchState, call: JournalCall, question: Question, check: _Ch
         raise Waiting(question._replace(state=snapshot(branch.state._recorded)))
     start = env.clock.now()
     try:
-        return _checked(question, env.reviewer(question), check)
+        with ExitStack() as stack:
+            for limit in branch.limits:
+                stack.enter_context(limit.asking())
+            return _checked(question, env.reviewer(question), check)
     finally:
         branch.excused += env.clock.now() - start
 

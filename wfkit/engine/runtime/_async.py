@@ -3,13 +3,22 @@
 import asyncio
 import threading
 import weakref
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from typing import TypeVar
 
 _T = TypeVar("_T")
 _local = threading.local()
+
+
+async def on_a_thread(work: Callable[[], _T]) -> _T:
+    """Not on the loop's own pool, whose few threads would limit the runs and hold up its DNS."""
+    pool = ThreadPoolExecutor(1, "wfkit-run")
+    try:
+        return await asyncio.wrap_future(pool.submit(copy_context().run, work))
+    finally:
+        pool.shutdown(wait=False)
 
 
 def wait_for(awaitable: Awaitable[_T]) -> _T:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
 from functools import partial
 from threading import Lock
@@ -13,9 +13,10 @@ from wfkit.engine._state import State
 from wfkit.engine._trace import Event, Trace
 from wfkit.engine.observe._hooks import HookRunner
 from wfkit.engine.runtime._environment import RunEnvironment
-from wfkit.engine.runtime._journal import Journal, JournalCall, key_of
+from wfkit.engine.runtime._journal import Journal, JournalCall, Slot, key_of
 from wfkit.engine.runtime._record import Effect, RunRecord
 from wfkit.engine.runtime._signals import DeadlinePassed, Waiting
+from wfkit.engine.runtime._time_limit import OutOfTime, TimeLimit
 from wfkit.models._protocol import Reply
 
 _T = TypeVar("_T")
@@ -25,13 +26,24 @@ _counting = Lock()
 class BranchState:
     """The state, trace and effects of one thread of a run. All its calls pass through `recall`."""
 
+    limits: tuple[TimeLimit, ...] = ()
+    """The time-outs of the nodes that it is inside."""
+    failed: frozenset[Slot] = frozenset()
+    """The calls that ended earlier attempts at its node, and are made anew."""
+    _outer: BranchState | None = None
+    has_own_world = False
+    """Whether it is in a sub-workflow whose `world` is not the run's."""
+
     def __init__(
         self, record: RunRecord, env: RunEnvironment, deadline: float | None, world: Any
     ) -> None:
         """At the record's last checkpoint."""
         at = record.at
         self.record, self.env, self.deadline = record, env, deadline
-        self.world = world
+        self.params = record.setup.params
+        self.history = record.events
+        """The events of its workflow, which may be a sub-workflow."""
+        self.world = self.declared_world = world
         """What tools get as their `world`."""
         self.sandbox: Journal | None = None
         """If that is a throwaway, the journal of the calls on it, which no other run may share."""
@@ -39,7 +51,7 @@ class BranchState:
         self.guarded: set[str] = set()
         """The roles that the run has asked `can_write` about."""
         self.trace = Trace(record.events)
-        self.state = State(at.state, self.trace)
+        self.state = State(at.state, self.trace, at.shared)
         self.used = dict(at.used)
         self.effects = at.effects
         self.abandoned: tuple[Effect, ...] = ()
@@ -65,11 +77,46 @@ class BranchState:
         with _counting:
             turn = self.used.get(key, 0)
             self.used[key] = turn + 1
-        return JournalCall((key, self._repeat(key, turn)), self.position(), label)
+        slot = key, self._repeat(key, turn)
+        if self.failed and slot in self.failed:
+            return self.call(label, key)
+        return JournalCall(slot, self.position(), label)
 
-    def add_effect(self, effect: Effect) -> None:
+    def add_effects(self, effects: Iterable[Effect]) -> None:
+        """One that a second attempt at a node has replayed counts once."""
         with _counting:
-            self.effects += (effect,)
+            for effect in effects:
+                if all(effect.call.slot != known.call.slot for known in self.effects):
+                    self.effects += (effect,)
+                    for limit in self.limits:
+                        limit.effects.append(effect)
+
+    def has_made(self, effect: Effect) -> bool:
+        """Whether this branch, or one that it came from, counts the effect as its own."""
+        known = any(effect.call.slot == other.call.slot for other in self.effects)
+        return known or (self._outer is not None and self._outer.has_made(effect))
+
+    def slots_of(self, errors: Sequence[BaseException]) -> frozenset[Slot]:
+        """The calls that raised any of these errors."""
+        entries = self.env.journal.entries | (self.sandbox.entries if self.sandbox else {})
+        return frozenset(s for s, result in entries.items() if any(result is e for e in errors))
+
+    def inner(self, state: State) -> BranchState:
+        """A branch that goes on from this one with another state, until `take_over`."""
+        branch = copy(self)
+        branch.state, branch.trace = state, state._trace
+        branch.effects, branch.abandoned, branch._outer = (), (), self
+        return branch
+
+    def take_over(self, inner: BranchState) -> None:
+        """Count the calls, effects and time of an inner branch as this one's."""
+        self.add_effects(inner.effects)
+        with _counting:
+            self.abandoned += tuple(e for e in inner.abandoned if e not in self.abandoned)
+            for key, turns in list(inner.used.items()):
+                self.used[key] = max(turns, self.used.get(key, 0))
+        self.spent, self.excused = max(self.spent, inner.spent), max(self.excused, inner.excused)
+        self._forked = inner._forked
 
     def _repeat(self, key: str, turn: int) -> int:
         """Branches are dealt numbers in turn, so that none depends on which thread came first."""
@@ -84,14 +131,18 @@ class BranchState:
         """The recorded result, or else that of `perform`. A recorded error is raised again."""
         env, slot = self.env, call.slot
         journal = journal or env.journal
-        journal.expect(call)
         known = slot in journal.entries
+        if self.limits and not known and any(limit.expired for limit in self.limits):
+            raise OutOfTime
+        journal.expect(call)
         if not known:
             start, excused = env.clock.now(), self.excused
             try:
                 outcome: object = perform()
             except Exception as error:
                 outcome = error
+            if self.limits and any(limit.has_cut_off for limit in self.limits):
+                raise OutOfTime
             seconds = env.clock.now() - start - (self.excused - excused)
             if env.recorded_time and isinstance(outcome, Reply):
                 seconds = outcome.seconds
@@ -151,11 +202,9 @@ class BranchState:
         return results
 
     def _new_branch(self, index: int, width: int) -> BranchState:
-        branch = copy(self)
-        branch.state = self.state._branch()
-        branch.trace = branch.state._trace
+        branch = self.inner(self.state._branch())
         branch._parent, branch._forked = (self, index, width), (0, 0)
-        branch.used, branch.effects, branch.abandoned, branch._branches = {}, (), (), ()
+        branch.used, branch._branches = {}, ()
         branch._position = *self.position(), self._forked[1], index
         return branch
 

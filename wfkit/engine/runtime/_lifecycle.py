@@ -8,18 +8,21 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
-from wfkit._errors import InputError, listing, suggestion
+from wfkit._errors import BadSetUp, InputError, listing, suggestion
 from wfkit.engine._context import request_key
+from wfkit.engine._copies import snapshot
 from wfkit.engine._graph import END
 from wfkit.engine._policy import first_requests
 from wfkit.engine._run import FINAL, Run, run_of
-from wfkit.engine._state import State, snapshot
+from wfkit.engine._state import State
 from wfkit.engine._trace import Trace
 from wfkit.engine.runtime._environment import Reviewer, RunEnvironment
 from wfkit.engine.runtime._loop import RunLoop
 from wfkit.engine.runtime._record import Checkpoint, ModelSummary, ReplayRecord, RunRecord, RunSetup
+from wfkit.engine.runtime._retry import retry_point
 from wfkit.engine.runtime._runnable import Runnable
 from wfkit.engine.runtime._signals import Halt, RunBusy, changed
+from wfkit.engine.tools._caller import CALLER
 from wfkit.models._protocol import Identity, Model, Reply, Request, Traits
 
 StorePath = str | os.PathLike[str] | None
@@ -55,6 +58,20 @@ def absent_models(record: RunRecord) -> dict[str, Model]:
     return {role: _JournalOnlyModel(role, summary, record) for role, summary in models.items()}
 
 
+def is_live(flow: Runnable, acts_outside: bool) -> bool:
+    """Whether a run that begins here has side effects.
+
+    `acts_outside` says that it has models or stored runs of its own, which nothing would meter.
+    """
+    caller = CALLER.get()
+    if caller and caller.evaluated and acts_outside:
+        raise BadSetUp(
+            f'A node ran workflow "{flow.name}" by itself, out of reach of the budget and the '
+            "metrics. In a node, write ctx.run(flow, state)."
+        )
+    return caller.live if caller else True
+
+
 def created(
     setup: RunSetup, store: StorePath, given: Iterable[str]
 ) -> AbstractContextManager[RunRecord]:
@@ -64,6 +81,16 @@ def created(
     from wfkit.engine.store._stored_record import create
 
     return create(store, setup, given)
+
+
+def first_run(store: str | os.PathLike[str], setup: RunSetup) -> Run:
+    """The stored run that has the id of this new one."""
+    from wfkit.engine.store._stored_record import as_it_stands
+
+    run = as_it_stands(store, setup.id, wait=True)
+    if run._record and (other := run._record.setup.workflow) != setup.workflow:
+        raise InputError(f'Run "{setup.id}" belongs to workflow "{other}". Give another id.')
+    return run
 
 
 @contextmanager
@@ -192,7 +219,7 @@ def step_in(record: RunRecord, edit: Mapping[str, Any] | None, again: bool) -> N
     stop, name = record.stop, f'Run "{record.setup.id}"'
     at = record.at
     if at.ending or (stop and stop.status == "completed" and not again):
-        raise InputError(f"{name} has ended. Use flow.fork to take it another way.")
+        raise InputError(f"{name} has ended. Use retry=True if it failed, or else flow.fork.")
     if at.undo or any(call.place[0] == len(record.checkpoints) for call in record.calls.values()):
         raise InputError(f"{name} is inside a node. Resume it with steps=1 first, or fork it.")
     new = at
@@ -209,14 +236,24 @@ def step_in(record: RunRecord, edit: Mapping[str, Any] | None, again: bool) -> N
     record.add_checkpoint(_edited(record, new, at.state, edit))
 
 
+def take_on_again(record: RunRecord, edit: Mapping[str, Any] | None) -> None:
+    """Put a failed run back to where it can go on."""
+    point, shown = retry_point(record), record.at.state
+    record.reopen()
+    record.add_checkpoint(_edited(record, point, shown, edit))
+
+
 def _edited(
     record: RunRecord, point: Checkpoint, shown: dict[str, Any], edit: Mapping[str, Any] | None
 ) -> Checkpoint:
     """The checkpoint with the edit, after events that lead to its state from the one last shown."""
+    edited = State(point.state, Trace([]), point.shared)
+    edited.update(snapshot(dict(edit or {})))
     state = State(shown, Trace(record.events))
     state._trace.node = _BY_HAND
-    state._become({**point.state, **(edit or {})})
-    return replace(point, state=state._recorded, events=len(record.events), imposed=True)
+    state._become(edited._recorded)
+    events, shared = len(record.events), edited._shared()
+    return replace(point, state=edited._recorded, events=events, imposed=True, shared=shared)
 
 
 def fork_point(flow: Runnable, record: RunRecord, step: int | str) -> Checkpoint:
@@ -243,7 +280,9 @@ def begin_fork(
     """A fork never undoes its parent's effects."""
     record.path += parent.path[: point.steps]
     record.events += parent.events[: point.events]
-    record.add_checkpoint(_edited(record, replace(point, effects=(), undo=()), point.state, edit))
+    record.add_checkpoint(
+        _edited(record, replace(point, effects=(), undo=(), lasting=()), point.state, edit)
+    )
 
 
 def replay(flow: Runnable, record: RunRecord) -> Run:

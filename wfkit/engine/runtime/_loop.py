@@ -6,16 +6,16 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from wfkit._errors import BadSetUp
-from wfkit.engine._context import Context, run_in
-from wfkit.engine._graph import Arrived, Node
+from wfkit.engine._context import Context
+from wfkit.engine._copies import snapshot
+from wfkit.engine._graph import Arrived
 from wfkit.engine._run import Run, run_of
-from wfkit.engine._state import snapshot
 from wfkit.engine._trace import node_states
 from wfkit.engine.observe._hooks import HookRunner
 from wfkit.engine.runtime._branch import BranchState
 from wfkit.engine.runtime._environment import Question, RunEnvironment
 from wfkit.engine.runtime._journal import Journal
+from wfkit.engine.runtime._nodes import NodeFailed, NodeRunner
 from wfkit.engine.runtime._record import (
     Checkpoint,
     Effect,
@@ -27,11 +27,12 @@ from wfkit.engine.runtime._record import (
     Stop,
 )
 from wfkit.engine.runtime._runnable import Runnable
-from wfkit.engine.runtime._signals import DeadlinePassed, Halt, UndeclaredExit, Waiting, explained
+from wfkit.engine.runtime._signals import DeadlinePassed, Halt, Waiting
 from wfkit.engine.store._names import find
 from wfkit.engine.store._values import Unstorable
-from wfkit.engine.tools._calls import undo_all
-from wfkit.engine.tools._tool import CALLER, Caller, Tool
+from wfkit.engine.tools._caller import CALLER, EVALUATED, Caller, follow_threads
+from wfkit.engine.tools._tool import Tool
+from wfkit.engine.tools._undo import undo_all
 
 
 def execute(
@@ -51,14 +52,15 @@ def execute(
     record.add_checkpoint(Checkpoint(graph.start, snapshot(dict(state))))
     make = None if env.effects else flow.sandbox
     with make(snapshot(dict(state))) if make else nullcontext(flow.world) as world:
-        run = RunLoop(flow, record, env, (world, Journal()) if make else None).run(None)
+        follow_threads()
+        EVALUATED.add(record)
+        try:
+            run = RunLoop(flow, record, env, (world, Journal()) if make else None).run(None)
+        finally:
+            EVALUATED.discard(record)
         if look:
             look(run, world)
         return run
-
-
-class _NodeFailed(Exception):
-    """A node raised an error that nothing handles, which is this one's cause."""
 
 
 class RunLoop:
@@ -76,7 +78,7 @@ class RunLoop:
         self._replaying = isinstance(record, ReplayRecord)
         deadline = None if self._replaying else flow.deadline
         self._branch = BranchState(record, env, deadline, flow.world)
-        self._ctx = Context(self._branch)
+        self._nodes = NodeRunner(self._graph, self._branch, Context)
         if sandbox:
             self._branch.world, self._branch.sandbox = sandbox
         if env.hooks:
@@ -84,7 +86,9 @@ class RunLoop:
 
     def run(self, steps: int | None) -> Run:
         """Until the end, a wait, or a pause after this many steps."""
-        token = CALLER.set(Caller(self._branch.trace, live=self._branch.env.effects))
+        env, outer = self._branch.env, CALLER.get()
+        evaluated = env.journal is not self._record or (outer is not None and outer.evaluated)
+        token = CALLER.set(Caller(self._branch.trace, env.effects, evaluated))
         try:
             if self._branch.hooks:
                 return self._branch.with_hooks("run", self._flow.name, partial(self._loop, steps))
@@ -97,7 +101,7 @@ class RunLoop:
             while True:
                 at = self._record.at
                 if at.undo:
-                    undo_all(self._branch, at.undo, self._tool_of)
+                    undo_all(self._branch, at.undo, self._with_tool)
                     self._checkpoint(at.todo, at.arrived, at.ending)
                 elif at.ending:
                     return self._stop(at.ending.status)
@@ -106,7 +110,7 @@ class RunLoop:
                 elif steps == 0 or self._record.pause_wanted:
                     return self._stop("paused")
                 else:
-                    self._step(at.todo, at.arrived)
+                    self._step(at)
                     if steps is not None:
                         steps -= 1
                 if self._replaying:  # Its caller compares each checkpoint with the recorded one.
@@ -114,9 +118,10 @@ class RunLoop:
         except Waiting as waiting:
             return self._stop("waiting", waiting.questions)
 
-    def _step(self, todo: tuple[str, ...], arrived: Arrived) -> None:
+    def _step(self, at: Checkpoint) -> None:
         """Run the nodes that are ready, and add the checkpoint that follows them."""
         record, branch, most = self._record, self._branch, self._flow.max_steps
+        todo = at.todo
         if len(record.path) + len(todo) > most:
             self._fail("max_steps", f'The limit of {most} steps came before "{todo[0]}".')
             return
@@ -124,14 +129,10 @@ class RunLoop:
             if branch.deadline is not None and not record.owed:
                 branch.keep_deadline()
             record.path += todo
-            if len(todo) == 1:
-                taken = {todo[0]: self._run_node(todo[0], branch)}
-            else:
-                jobs = {f'Node "{name}"': partial(self._run_node, name) for name in todo}
-                taken = dict(zip(todo, branch.in_parallel(jobs), strict=True))
+            taken = self._nodes.step(todo, at.state, at.shared)
             if record.owed:
                 record.expect_no_more("the end of the node")
-            ready, arrived = self._graph.next_step(taken, arrived)
+            ready, arrived = self._graph.next_step(taken, at.arrived)
             self._checkpoint(ready, arrived)
         except Unstorable as error:
             self._blame(todo[0], error)
@@ -140,28 +141,8 @@ class RunLoop:
             self._fail("failed", late, imposed=True)
         except Exception as error:
             record.expect_no_more(f"a failure ({error})")
-            cause = error.__cause__ if isinstance(error, _NodeFailed) else error
+            cause = error.__cause__ if isinstance(error, NodeFailed) else error
             self._fail("failed", str(error), cause, traced=cause is not error)
-
-    def _run_node(self, name: str, branch: BranchState) -> tuple[str, ...]:
-        node, trace = self._graph.nodes[name], branch.trace
-        trace.node, branch.state._writable = name, node.writes
-        ctx = self._ctx if branch is self._branch else Context(branch)
-        trace.add("enter", {})
-        try:
-            if branch.hooks:
-                returned = branch.with_hooks("node", name, partial(run_in, node.fn, ctx))
-            else:
-                returned = run_in(node.fn, ctx)
-            targets = self._graph.targets_after(name, returned)
-        except DeadlinePassed:
-            trace.add("error", {"message": "The deadline passed."})
-            raise
-        except Exception as error:
-            targets = self._recover(node, branch, error)
-        for target in targets:
-            trace.add("exit", {"to": target})
-        return targets
 
     def _blame(self, node: str, error: Unstorable) -> None:
         """Fail the run in the name of the last node that wrote the key."""
@@ -171,23 +152,6 @@ class RunLoop:
         message = f'Node "{trace.node}" failed. {error}'
         trace.add("error", {"message": message})
         self._fail("failed", message, error, traced=True, imposed=True)
-
-    def _recover(self, node: Node, branch: BranchState, error: Exception) -> tuple[str, ...]:
-        """Where to go after a node's error, with its writes and its later effects given up."""
-        message = f'Node "{node.name}" failed. {explained(error)}'
-        # A fallback is for outside faults, and must not hide those of the workflow.
-        handled = (node.optional or node.on_error) and not isinstance(
-            error, BadSetUp | UndeclaredExit
-        )
-        branch.trace.add("skip" if handled and node.optional else "error", {"message": message})
-        if not handled:
-            raise _NodeFailed(message) from error
-        at = self._record.at
-        branch.state._revert(at.state)
-        earlier = len(at.effects) if branch is self._branch else 0
-        branch.abandoned += branch.effects[earlier:]
-        branch.effects = branch.effects[:earlier]
-        return (node.on_error,) if node.on_error else self._graph.targets(node.name, *node.exits)
 
     def _fail(
         self,
@@ -226,6 +190,8 @@ class RunLoop:
             undo=branch.abandoned,
             ending=ending,
             imposed=imposed,
+            shared=() if ending else branch.state._shared(),
+            lasting=record.checkpoints[-1].lasting,
         )
         record.add_checkpoint(checkpoint)
         branch.abandoned = ()
@@ -240,10 +206,10 @@ class RunLoop:
         ended = not (self._record.at.todo or self._record.at.undo)
         return node_states(self._graph.names, self._branch.events(), ended)
 
-    def _tool_of(self, effect: Effect) -> Tool | None:
-        """The tool behind an effect, which another process may have caused."""
+    def _with_tool(self, effect: Effect) -> Effect:
+        """The effect with its tool, which it lacks if it was read from a store."""
         if isinstance(tool := effect.tool or find(effect.home), Tool):
-            return tool
+            return effect._replace(tool=tool)
         # A tool made inside a function has no name to import, so its node is replayed to get it.
         rerun = ReplayRecord(self._record, effect.call.place[0])
         env = replace(self._branch.env, journal=rerun, reviewer=None, hooks=())
@@ -252,4 +218,7 @@ class RunLoop:
             with suppress(Halt):
                 replaying.run(1)
         seen = (*replaying._branch.effects, *replaying._branch.abandoned, *rerun.at.undo)
-        return next((other.tool for other in seen if other.call.slot == effect.call.slot), None)
+        for other in seen:
+            if other.call.slot == effect.call.slot:
+                return effect._replace(tool=other.tool, world=other.world)
+        return effect

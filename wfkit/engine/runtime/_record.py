@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from threading import Lock
 from typing import Any, Literal, NamedTuple
 
+from wfkit.engine._copies import Shared
 from wfkit.engine._trace import Event
 from wfkit.engine.runtime._environment import Question
 from wfkit.engine.runtime._journal import Journal, JournalCall, Slot
@@ -28,6 +29,10 @@ class Effect(NamedTuple):
     home: str
     """The tool's import path, by which another process finds its undo."""
     tool: Tool | None = None
+    world: Any = None
+    """That of a sub-workflow, if it has one of its own."""
+    stray: bool = False
+    """Whether it is an attempt that overran and was given up, and so may yet happen."""
 
 
 class Ending(NamedTuple):
@@ -58,6 +63,9 @@ class Checkpoint:
     ending: Ending | None = None
     imposed: bool = False
     """Whether a person or the deadline led here, and not the nodes."""
+    shared: Shared = ()
+    lasting: tuple[Effect, ...] = ()
+    """What had no undo when the run failed. Its retry gets their results, and repeats none."""
 
 
 @dataclass(slots=True)
@@ -131,7 +139,7 @@ class RunRecord(Journal):
         self.stop = None
 
     def expect(self, call: JournalCall) -> None:
-        if self.owed and self.owed.pop(call.slot, None) is None:
+        if self.owed and self.owed.pop(call.slot, None) is None and call.slot not in self.calls:
             for owed in list(self.owed.values()):
                 if owed.place[: len(call.place)] == call.place:
                     raise changed(call.label, owed.label)
@@ -139,6 +147,12 @@ class RunRecord(Journal):
     def expect_no_more(self, instead: str) -> None:
         for owed in self.owed.values():
             raise changed(instead, owed.label)
+
+    def expect_overrun(self, call: JournalCall) -> None:
+        """Take note that a node has passed its time-out, now or when it first ran."""
+        self.owed.pop(call.slot, None)
+        if call.slot not in self.entries:
+            self.finish(call, None, 0.0)
 
     def has_begun(self, slot: Slot) -> bool:
         return slot in self.calls
@@ -193,6 +207,9 @@ class ReplayRecord(RunRecord):
         super().expect(call)
         if call.slot not in self.calls:
             raise changed(call.label, "no such call")
+
+    def expect_overrun(self, call: JournalCall) -> None:
+        self.expect(call)
 
     def begin(self, call: JournalCall, urgent: bool) -> None:
         if urgent:

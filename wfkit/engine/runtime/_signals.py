@@ -18,8 +18,21 @@ class DeadlinePassed(BaseException):
 class Halt(BaseException):
     """The run cannot go on here, through no fault of its own. It is neither failed nor undone."""
 
-    def __init__(self, message: str) -> None:
-        self.error = InputError(message)
+    def __init__(self, error: str | InputError) -> None:
+        self.error = InputError(error) if isinstance(error, str) else error
+
+
+class _Halts:
+    """Outside the nodes, a halt is an ordinary error."""
+
+    def __enter__(self) -> None: ...
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, Halt):
+            raise error.error from None
+
+
+halts = _Halts()
 
 
 class Rejected(WfkitError):
@@ -30,6 +43,10 @@ class Rejected(WfkitError):
 
 class RunBusy(WfkitError):
     """Another thread or process is working on this run."""
+
+
+class RunExists(InputError):
+    """The store already has a run with this id."""
 
 
 class UndeclaredExit(InputError):

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
-from wfkit.engine._state import SCALARS
+from wfkit.engine._copies import SCALARS
 from wfkit.engine._trace import Event
 from wfkit.engine.runtime._journal import JournalCall
 from wfkit.engine.runtime._record import Checkpoint, Effect, Ending
@@ -50,6 +50,10 @@ def checkpoint_body(at: Checkpoint, last: Checkpoint, path: list[str], trace: li
         body |= {"arrived": at.arrived, "ending": ending, "imposed": at.imposed}
     if at.effects or at.undo:
         body |= {"effects": _effects(at.effects), "undo": _effects(at.undo)}
+    if at.shared:
+        body["shared"] = encode([[[*first], [*again]] for first, again in at.shared])
+    if at.lasting:
+        body["lasting"] = _effects(at.lasting)
     return body
 
 
@@ -78,6 +82,8 @@ def read_checkpoint(body: Body, earlier: dict[str, Any]) -> Checkpoint:
         undo=tuple(map(_read_effect, body.get("undo", ()))),
         ending=Ending(*body["ending"]) if body.get("ending") else None,
         imposed=body.get("imposed", False),
+        shared=tuple((tuple(first), tuple(again)) for first, again in body.get("shared", ())),
+        lasting=tuple(map(_read_effect, body.get("lasting", ()))),
     )
 
 
@@ -104,6 +110,7 @@ def _effects(effects: Iterable[Effect]) -> list[Body]:
             "result": encode(effect.result, by_type),
             "known": effect.known and can_store(effect.result),
         }
+        | ({"stray": True} if effect.stray else {})
         for effect in effects
     ]
 

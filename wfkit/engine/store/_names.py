@@ -37,6 +37,8 @@ TABLE = [
     *_rows("wfkit", "engine.llm._repair", "engine._repair", "Attempt", "Unusable"),
     *_rows("wfkit", "engine.runtime._attempts", "engine._attempts", "TimedOut"),
     *_rows("wfkit", "engine.runtime._signals", "engine._signals", "UndeclaredExit"),
+    *_rows("wfkit", "engine.runtime._signals", "engine.runtime._signals", "RunExists"),
+    *_rows("wfkit", "engine.runtime._nodes", "engine.runtime._nodes", "NodeFailed"),
     *_rows("wfkit", "engine.store._values", "engine._values", "Unstorable"),
     *_rows("wfkit", "engine.tools._calls", "engine._calls", "InDoubt"),
     *_rows("wfkit.agents", "agents._answer", "agents._answer", "Answer", "Step"),

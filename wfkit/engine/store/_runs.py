@@ -9,13 +9,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from wfkit._errors import InputError, check_number, counted, require_extra, suggestion
-from wfkit.engine._run import FINAL, Run, run_of
+from wfkit.engine._run import FINAL, Run
 from wfkit.engine.human._answers import check_answer, question_for
 from wfkit.engine.runtime._environment import Models, Question
-from wfkit.engine.runtime._record import Status, Stop
 from wfkit.engine.runtime._signals import Halt
 from wfkit.engine.store._database import open_file
-from wfkit.engine.store._stored_record import StoredRecord, load, read
+from wfkit.engine.store._stored_record import StoredRecord, as_it_stands, load, read
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -41,12 +40,7 @@ class Runs:
         return (row["id"] for row in reversed(self.list()))
 
     def __getitem__(self, run_id: str) -> Run:
-        file = open_file(self._path)
-        alive = file.is_claimed(run_id := str(run_id))
-        record = read(file, run_id)
-        status: Status = "running" if alive or file.is_claimed(run_id) else "interrupted"
-        stop = record.stop or Stop(status, record.at.state)
-        return run_of(record, stop.status, stop.state, stop.questions)
+        return as_it_stands(self._path, str(run_id))
 
     def list(self, status: str | None = None, limit: int | None = None) -> list[dict[str, str]]:
         """The id, workflow, status and times of each run, newest first.

@@ -1,6 +1,7 @@
 """A record that writes each change to the store's log, and is read back from it."""
 
 import os
+import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from functools import partial
@@ -9,12 +10,14 @@ from threading import RLock
 from typing import Any
 
 from wfkit._errors import InputError, listing, suggestion
+from wfkit.engine._run import Run, run_of
 from wfkit.engine._trace import Event
 from wfkit.engine.runtime._environment import Question
 from wfkit.engine.runtime._journal import Journal, JournalCall
-from wfkit.engine.runtime._record import Checkpoint, ModelSummary, RunRecord, RunSetup, Stop
-from wfkit.engine.runtime._signals import Halt
+from wfkit.engine.runtime._record import Checkpoint, ModelSummary, RunRecord, RunSetup, Status, Stop
+from wfkit.engine.runtime._signals import Halt, RunExists
 from wfkit.engine.store._database import RunDatabase, open_file, timestamp
+from wfkit.engine.store._deltas import Deltas
 from wfkit.engine.store._entries import (
     ADVICE,
     Body,
@@ -44,7 +47,7 @@ class StoredRecord(RunRecord):
         self._unwritten: list[tuple[str, str]] = []
         self._position, self._status = 0, ""
         self._missing: set[str] = set()
-        self._lock = RLock()
+        self._lock, self._deltas = RLock(), Deltas()
 
     def give(self, question: str, answer: Any) -> None:
         strictly({"answer": answer}, "The {} is")
@@ -112,13 +115,16 @@ class StoredRecord(RunRecord):
     def _last(self) -> Checkpoint:
         return self.checkpoints[-1] if self.checkpoints else _NO_CHECKPOINT
 
+    def _text(self, kind: str, body: object) -> str:
+        return self._deltas.shrunk(dump(body)) if kind in ("checkpoint", "stop") else dump(body)
+
     def _note(self, kind: str, body: object) -> None:
         """It is written with the next commit."""
         with self._lock:
-            self._unwritten.append((kind, dump(body)))
+            self._unwritten.append((kind, self._text(kind, body)))
 
     def _write(self, kind: str, body: object, status: str = "running", sync: bool = False) -> None:
-        file, text = self._file, dump(body)
+        file, text = self._file, self._text(kind, body)
         try:
             with self._lock:
                 if status == self._status == "running" and not (sync or self._unwritten):
@@ -131,7 +137,7 @@ class StoredRecord(RunRecord):
                 self._position += len(self._unwritten)
                 self._unwritten.clear()
         except InputError as error:
-            raise Halt(str(error)) from error
+            raise Halt(error) from error
 
     def _commit(self, status: str, database: Connection) -> None:
         if self._number is None:
@@ -155,9 +161,9 @@ class StoredRecord(RunRecord):
                 (self.setup.id, self.setup.workflow, status, now := timestamp(), now),
             ).lastrowid
         except IntegrityError:
-            raise InputError(
+            raise RunExists(
                 f'{self.store} already has a run "{self.setup.id}". Go on with it by '
-                "flow.resume, or give the new one another id."
+                'flow.resume, get it with if_exists="return", or give the new one another id.'
             ) from None
 
     def complete_for(self, defaults: Mapping[str, Any]) -> None:
@@ -224,6 +230,18 @@ def load(store: str | os.PathLike[str], run_id: str, claim: bool) -> Iterator[St
         yield read(file, run_id)
 
 
+def as_it_stands(store: str | os.PathLike[str], run_id: str, wait: bool = False) -> Run:
+    """With `wait`, a run that has been claimed just now is given the time for its first commit."""
+    file, query = open_file(store), "SELECT 1 FROM runs WHERE id = ?"
+    while wait and file.is_claimed(run_id) and not file.rows(query, [run_id]):
+        time.sleep(0.005)
+    alive = file.is_claimed(run_id)
+    record = read(file, run_id)
+    status: Status = "running" if alive or file.is_claimed(run_id) else "interrupted"
+    stop = record.stop or Stop(status, record.at.state)
+    return run_of(record, stop.status, stop.state, stop.questions)
+
+
 def read(file: RunDatabase, run_id: str) -> StoredRecord:
     rows = file.rows(file.log.read, [run_id])
     if not rows:
@@ -231,8 +249,10 @@ def read(file: RunDatabase, run_id: str) -> StoredRecord:
         hint = suggestion(run_id, (id_ for (id_,) in latest))
         raise InputError(f'{file.path} has no run "{run_id}". {hint}')
     missing: set[str] = set()
+    deltas = Deltas()
     try:
-        (_, start), *changes = [(kind, decode(body, missing.add)) for _, kind, body in rows]
+        entries = [(kind, decode(deltas.whole(body), missing.add)) for _, kind, body in rows]
+        (_, start), *changes = entries
         start |= {"nodes": tuple(start["nodes"]), "ticket": TicketRef(*start["ticket"])}
         record = StoredRecord(file, RunSetup(**start), rows[0][0])
         for kind, body in changes:
@@ -242,5 +262,5 @@ def read(file: RunDatabase, run_id: str) -> StoredRecord:
         raise InputError(f'Run "{run_id}" in {file.path} is damaged ({error!r:.100}).') from None
     if record.stop is None:
         del record.path[at.steps :], record.events[at.events :]
-    record._position, record._missing = len(rows), missing
+    record._position, record._missing, record._deltas = len(rows), missing, deltas
     return record

@@ -1,33 +1,40 @@
-"""A tool call from approval to result, and the undoing of side effects."""
+"""A tool call from approval to result."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+import sys
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from copy import deepcopy
 from functools import partial
 from itertools import count
 from typing import Any
 
 from wfkit._errors import WfkitError
-from wfkit.engine._state import snapshot
+from wfkit.engine._copies import snapshot
 from wfkit.engine._trace import written
 from wfkit.engine.human._ask import APPROVAL, DOUBT, Decision, decide
-from wfkit.engine.runtime._attempts import TimedOut, awaited, with_retries, within
+from wfkit.engine.runtime._attempts import Background, awaited, with_retries, within
 from wfkit.engine.runtime._branch import BranchState
 from wfkit.engine.runtime._environment import Question
 from wfkit.engine.runtime._journal import Journal, JournalCall, key_of
 from wfkit.engine.runtime._record import Effect
 from wfkit.engine.runtime._signals import Rejected, explained
 from wfkit.engine.store._values import Unstorable, encode, with_first_names
-from wfkit.engine.tools._tool import CALLER, Caller, Tool, supplied_to
+from wfkit.engine.tools._caller import CALLER, Caller
+from wfkit.engine.tools._doubt import add_overruns, may_have_happened, move_overruns
+from wfkit.engine.tools._tool import Tool
 
 
 class InDoubt(WfkitError):
     """A side effect began, and nobody knows whether it took effect."""
 
+    overran = False
+    """Whether an attempt was left running."""
+
 
 def call_tool(branch: BranchState, tool: Tool, given: Mapping[str, Any]) -> Any:
     arguments: dict[str, Any] = snapshot(dict(given))
-    acts = _really_runs(branch, tool)
+    acts = really_runs(branch, tool)
 
     def trace(**outcome: Any) -> None:
         branch.trace.add(
@@ -36,9 +43,16 @@ def call_tool(branch: BranchState, tool: Tool, given: Mapping[str, Any]) -> Any:
 
     try:
         arguments = tool._arguments.checked(arguments)
-        if tool.risky:
+        if tool.risky and not _lasting(branch, tool, arguments):
             arguments = _approved(branch, tool, arguments)
-        result = _settled(branch, tool, arguments, acts)
+        if effect := _lasting(branch, tool, arguments):
+            branch.add_effects([effect])
+            result = effect.result
+        else:
+            with ExitStack() as stack:
+                for limit in branch.limits if tool.effects else ():
+                    stack.enter_context(limit.acting())
+                result = _settled(branch, tool, arguments, acts)
     except Exception as error:
         trace(error=explained(error))
         raise
@@ -46,7 +60,16 @@ def call_tool(branch: BranchState, tool: Tool, given: Mapping[str, Any]) -> Any:
     return _own_copy(result) if branch.env.recorded_time else snapshot(result)
 
 
-def _really_runs(branch: BranchState, tool: Tool) -> bool:
+def _lasting(branch: BranchState, tool: Tool, arguments: Mapping[str, Any]) -> Effect | None:
+    """This call's effect, if the run made it before it failed and could not undo it."""
+    for effect in branch.record.at.lasting:
+        is_this_call = effect.call.slot[0] == key_of("tool", *_identity(branch, tool, arguments))
+        if is_this_call and not branch.has_made(effect):
+            return effect
+    return None
+
+
+def really_runs(branch: BranchState, tool: Tool) -> bool:
     return not tool.effects or branch.env.effects or _sandbox(branch, tool) is not None
 
 
@@ -96,35 +119,42 @@ def _settled(branch: BranchState, tool: Tool, arguments: dict[str, Any], acts: b
     label = f"{written(tool.name, arguments):.200}"
     first = branch.call(label, key_of("tool", *_identity(branch, tool, arguments)))
     branch.keep_deadline(first)
-    key = arguments.get("idempotency_key") or _idempotency_key(branch, first)
+    key = arguments.get("idempotency_key") or idempotency_key_of(branch, first)
 
     def work() -> Any:
         if acts:
-            return tool._fn(**snapshot(arguments) | _supplies(branch, tool._supplied, key))
+            return tool._fn(**snapshot(arguments) | supplies(branch, tool._supplied, key))
         stand_in = tool._stand_in
         return stand_in(**snapshot(arguments)) if callable(stand_in) else stand_in
 
-    def happened(result: Any, known: bool = True) -> Any:
+    def happened(result: Any, known: bool = True, stray: JournalCall | None = None) -> Any:
         if tool.effects:
             node, undoable = branch.trace.node, tool._undo is not None
-            branch.add_effect(
-                Effect(first, tool.name, node, result, known, undoable, tool._home, tool)
-            )
+            # With no import path, a later process replays the node, and so finds the world too.
+            home, world = ("", branch.world) if branch.has_own_world else (tool._home, None)
+            effect = Effect(first, tool.name, node, result, known, undoable, home, tool, world)
+            branch.add_effects([effect._replace(call=stray, stray=True) if stray else effect])
         return result
 
     for turn in count():
         try:
             with_hooks = partial(branch.with_hooks, "tool", tool.name, arguments=arguments, key=key)
-            return happened(_perform(branch, tool, _turn(first, turn), work, acts, with_hooks))
+            return happened(journalled(branch, tool, first, turn, work, acts, with_hooks))
         except Unstorable as error:
             happened(getattr(error, "value", None), hasattr(error, "value"))
             raise
         except InDoubt as doubt:
-            text = f"{doubt} Did it take effect?"
+            text, overran = f"{doubt} Did it take effect?", doubt.overran
         question = Question(text, DOUBT, "", {}, "doubt", tool=tool.name, arguments=arguments)
         verdict, detail = decide(branch, question, first.slot)
         if verdict == "done":
             return happened(detail, detail is not None)
+        # A repeat of an idempotent call is the same effect, and is undone as one with it.
+        is_repeated = verdict == "retry" and tool.idempotent
+        if tool._undo and overran and not is_repeated:
+            stray = first._replace(slot=(key_of("stray", first.slot, turn), 0))
+            move_overruns(idempotency_key_of(branch, first), idempotency_key_of(branch, stray))
+            happened(None, stray=stray)
         if verdict == "fail":
             raise _rejected(f"A reviewer gave up on {label}", detail)
     raise AssertionError
@@ -134,36 +164,38 @@ def _turn(call: JournalCall, turn: int) -> JournalCall:
     return call._replace(slot=(key_of(call.slot, turn), 0)) if turn else call
 
 
-def _idempotency_key(branch: BranchState, call: JournalCall) -> str:
+def idempotency_key_of(branch: BranchState, call: JournalCall) -> str:
     setup = branch.record.setup
     return key_of(setup.workflow, setup.id, call.slot)
 
 
-def _supplies(branch: BranchState, wanted: frozenset[str], key: str) -> dict[str, Any]:
+def supplies(branch: BranchState, wanted: frozenset[str], key: str) -> dict[str, Any]:
     offered = {"idempotency_key": key, "world": branch.world}
     return {name: offered[name] for name in wanted}
 
 
-def _perform(
+def journalled(
     branch: BranchState,
     tool: Tool,
-    call: JournalCall,
+    first: JournalCall,
+    turn: int,
     work: Callable[[], Any],
     acts: bool,
     with_hooks: Callable[[Callable[[], Any]], Any],
     undoing: bool = False,
 ) -> Any:
     """Journalled before and after, so that a crash in between is noticed."""
-    env = branch.env
+    env, call = branch.env, _turn(first, turn)
     journal = _sandbox(branch, tool) or env.journal
     changes = tool.effects and acts
     acting, cut_off = changes and env.effects, journal.has_begun(call.slot)
-    overran: list[TimedOut] = []
+    overran: list[Background] = []
+    unanswered: list[Exception] = []
+    outer = sys.exception()
 
     def as_the_tool() -> Any:
-        token = CALLER.set(
-            Caller(branch.trace, env.effects, acting, acting and (undoing or tool.risky))
-        )
+        evaluated, may_risk = env.journal is not branch.record, acting and (undoing or tool.risky)
+        token = CALLER.set(Caller(branch.trace, env.effects, evaluated, acting, may_risk))
         try:
             return snapshot(awaited(work()))
         finally:
@@ -173,9 +205,10 @@ def _perform(
         if env.before_tool:
             env.before_tool(tool)
         try:
-            return within(tool._timeout if acts else None, tool.name, as_the_tool)
-        except TimedOut as error:
-            overran.append(error)
+            return within(tool._timeout if acts else None, tool.name, as_the_tool, overran)
+        except Exception as error:
+            if changes and may_have_happened(error, outer):
+                unanswered.append(error)
             raise
 
     def perform() -> Any:
@@ -184,64 +217,24 @@ def _perform(
             if cut_off and not tool.idempotent:
                 raise InDoubt(interrupted)
             journal.begin(call, urgent=True)
-        seed = _idempotency_key(branch, call)
+        seed = idempotency_key_of(branch, call)
         try:
             return with_hooks(
                 partial(with_retries, attempt, tool._retries, env.clock, seed, tool._transient)
             )
         except Exception as error:
             if changes and overran:
-                raise InDoubt(f"{call.label} gave no result in {tool._timeout:g} s.") from error
+                doubt = InDoubt(f"{call.label} gave no result in {tool._timeout:g} s.")
+                doubt.overran = acting
+                raise doubt from error
+            if unanswered and not undoing:  # An undo that fails goes to a person in any case.
+                why = explained(unanswered[0]).rstrip(".")
+                raise InDoubt(f"{call.label} got no answer ({why}).") from error
             if changes and cut_off:
                 raise InDoubt(f"{interrupted} A second try gave {explained(error)}.") from error
             raise
+        finally:
+            if acting and overran:
+                add_overruns(idempotency_key_of(branch, first), overran)
 
     return branch.recall(call, perform, journal)
-
-
-def undo_all(
-    branch: BranchState, effects: Sequence[Effect], tool_of: Callable[[Effect], Tool | None]
-) -> None:
-    """The latest first. One that fails holds up no other, and goes to a person afterwards."""
-    failures = [(effect, _undo(branch, effect, tool_of, 0)) for effect in reversed(effects)]
-    for effect, failure in failures:
-        turn = 0
-        while failure:
-            branch.trace.node, turn = effect.node, turn + 1
-            text = f"{effect.call.label} could not be undone. {failure} Is it put right?"
-            question = Question(text, DOUBT, "", {}, "doubt", tool=effect.name)
-            again = decide(branch, question, ("undo", effect.call.slot))[0] == "retry"
-            failure = _undo(branch, effect, tool_of, turn) if again else None
-
-
-def _undo(
-    branch: BranchState, effect: Effect, tool_of: Callable[[Effect], Tool | None], turn: int
-) -> str | None:
-    """Why a person is needed, if one is."""
-    branch.trace.node = effect.node
-    about = {"tool": effect.name, "call": effect.call.label}
-    if not effect.undoable:
-        branch.trace.add("undo", {**about, "error": "It has no undo."})
-        return None
-    first = JournalCall(
-        (key_of("undo", effect.call.slot), 0), branch.position(), f"The undo of {effect.name}"
-    )
-    call, failure = _turn(first, turn), None
-    try:
-        tool = tool_of(effect)
-        if not (tool and (undo := tool._undo) and effect.known):
-            lacking = "tool or its undo is no longer there" if effect.known else "result is unknown"
-            raise WfkitError(f"Its {lacking}.")
-        acts, key = _really_runs(branch, tool), _idempotency_key(branch, first)
-        supplied = supplied_to(undo)
-
-        def work() -> None:
-            if acts:
-                awaited(undo(snapshot(effect.result), **_supplies(branch, supplied, key)))
-
-        with_hooks = partial(branch.with_hooks, "undo", tool.name, key=key)
-        _perform(branch, tool, call, work, acts, with_hooks, undoing=True)
-    except Exception as error:
-        failure = explained(error).rstrip(".") + "."
-    branch.trace.add("undo", {**about, "error": failure})
-    return failure

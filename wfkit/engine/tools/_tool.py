@@ -5,16 +5,15 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable
 from contextlib import suppress
-from contextvars import ContextVar
 from copy import copy
 from functools import cached_property, update_wrapper
 from itertools import count
 from types import MethodType
-from typing import TYPE_CHECKING, Any, NamedTuple, overload
+from typing import TYPE_CHECKING, Any, overload
 
 from wfkit._errors import InputError, check_number
-from wfkit.engine._trace import Trace
 from wfkit.engine.store._names import stored_name
+from wfkit.engine.tools._caller import CALLER, may_serve_an_evaluation
 
 if TYPE_CHECKING:
     from wfkit.engine.tools._schema import Arguments
@@ -22,19 +21,6 @@ if TYPE_CHECKING:
 _Fn = Callable[..., Any]
 _Errors = type[Exception] | tuple[type[Exception], ...]
 _serials = count(1)
-
-
-class Caller(NamedTuple):
-    """The code of a run that is executing, and which tools it may call without `ctx.call`."""
-
-    trace: Trace
-    live: bool
-    """A workflow that a node runs is live only if the node's own run is."""
-    may_act: bool = False
-    may_risk: bool = False
-
-
-CALLER: ContextVar[Caller | None] = ContextVar("wfkit_caller", default=None)
 
 
 class Tool:
@@ -118,6 +104,11 @@ class Tool:
             raise InputError(
                 f"{self.name} was called directly, which would skip its approval, journal and "
                 f"stand-in. In a node, write ctx.call({self.name}, ...)."
+            )
+        if caller is None and self.effects and may_serve_an_evaluation():
+            raise InputError(
+                f"{self.name} was called directly on a worker thread while an evaluation runs, "
+                f"which must cause no side effect. In a node, write ctx.call({self.name}, ...)."
             )
         return self._fn(*args, **kwargs)
 
