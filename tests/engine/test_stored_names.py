@@ -20,7 +20,7 @@ FIXTURES = Path(__file__).parents[1] / "fixtures"
 INTERNAL = {
     *("Caller", "Checkpoint", "Checks", "Effect", "Ending", "FirstRequest", "HookRunner"),
     *("JournalCall", "LabelPrompt", "Log", "ModelSummary", "Node", "RunEnvironment", "RunSetup"),
-    *("Span", "Stop", "StoredName", "Decision", "Layout", "Offer", "RequestedCall"),
+    *("InboxCards", "Span", "Stop", "StoredName", "Decision", "Layout", "Offer", "RequestedCall"),
 }
 RESUME = """
 import sys, every_type, wfkit as wk
