@@ -38,6 +38,8 @@ SENT = plain_names("sent at, timestamp, time, created at, created, date, 发送�
 _REQUESTERS = plain_names(
     "reporter, reporter id, requester, requester id, requester email, customer, customer id"
 )
+_LISTS = (list, np.ndarray)
+"""Parquet gives arrays."""
 _LIST_OF_OBJECTS = r"\s*\[\s*(?:\{|\]\s*$)"
 _JIRA_COMMENT = re.compile(r"(?s)[^;\n]{6,30}\d:\d\d[^;\n]{0,12};([^;\n]*);(.*)")
 
@@ -65,7 +67,7 @@ class MessageThread(NamedTuple):
 
 def holds_messages(column: pd.Series) -> bool:
     """Whether it has lists, or most of its text is lists of objects or Jira's comments."""
-    if column.dtype == object and any(isinstance(cell, list | np.ndarray) for cell in column):
+    if column.dtype == object and any(isinstance(cell, _LISTS) for cell in column):
         return True
     cells = texts(column.dropna().iloc[:1000])
     cells = cells[cells != ""]
@@ -78,7 +80,7 @@ def as_lists(column: pd.Series, source: str) -> list[list[Any]]:
     """Each cell as a list of messages. Any other text is a single message."""
     lists = []
     for row, cell in column.items():
-        if isinstance(cell, list | np.ndarray):
+        if isinstance(cell, _LISTS):
             lists.append(list(cell))
         elif re.match(_LIST_OF_OBJECTS, text := cell_text(cell)):
             lists.append(_parsed(text, f"{source}, row {row},"))
@@ -144,7 +146,7 @@ def _text_of(value: Any) -> str:
     if isinstance(value, Mapping):
         fields = _fields(value)
         return next(filter(None, (_text_of(fields[key]) for key in _TEXT if key in fields)), "")
-    if isinstance(value, list | np.ndarray):
+    if isinstance(value, _LISTS):
         return "\n".join(filter(None, map(_text_of, value)))
     return cell_text(value)
 
