@@ -1,4 +1,5 @@
 import threading
+from smtplib import SMTPDataError
 from urllib.error import URLError
 
 import pytest
@@ -170,6 +171,7 @@ def caused(error, cause):
         (caused(URLError("refused"), ConnectionRefusedError()), False),
         (caused(client_error("ConnectTimeout", "TimeoutException"), TimeoutError()), False),
         (caused(wk.NotSent("no login"), TimeoutError()), False),
+        (caused(ConnectionError(), SMTPDataError(451, "Try later.")), False),
         (ValueError("declined"), False),
     ],
 )

@@ -190,7 +190,7 @@ class RunLoop:
             undo=branch.abandoned,
             ending=ending,
             imposed=imposed,
-            shared=() if ending else branch.state._shared(),
+            shared=branch.state._shared() if branch.state._copied and not ending else (),
             lasting=record.checkpoints[-1].lasting,
         )
         record.add_checkpoint(checkpoint)

@@ -81,6 +81,11 @@ FIELDS = {
 the fixtures pin. To rename one of those, list its type here."""
 
 
+LATER_FIELDS: dict[str, dict[str, Any]] = {"wfkit:Policy": {"masked": ()}}
+"""Fields that were added after the first release, with their defaults. A field at its default is
+not stored, so that a call with such an argument keeps its key."""
+
+
 def stored_name(thing: Any) -> str:
     """The name by which `find` gives back this class or function."""
     module, name = str(getattr(thing, "__module__", "")), getattr(thing, "__qualname__", "")

@@ -15,7 +15,7 @@ from typing import Any, NoReturn
 from uuid import UUID
 
 from wfkit._errors import InputError
-from wfkit.engine.store._names import FIELDS, find, first_name, stored_name
+from wfkit.engine.store._names import FIELDS, LATER_FIELDS, find, first_name, stored_name
 
 _TAG = "$"
 AS_THEY_ARE = frozenset({str, int, bool, type(None)})
@@ -103,6 +103,9 @@ def encode(value: Any, otherwise: _Otherwise = _refuse, inside: tuple[int, ...] 
         return otherwise(value)
     if home in FIELDS:
         fields = {stored: fields[attribute] for stored, attribute in FIELDS[home].items()}
+    for name, default in LATER_FIELDS.get(home, {}).items():
+        if fields[name] == default:
+            del fields[name]
     return {_TAG: "object", "type": home, "value": encode(fields, otherwise, inside)}
 
 

@@ -12,9 +12,10 @@ class NotSent(WfkitError):
 
 # The errors of httpx, requests, urllib3, aiohttp, openai and the standard library's clients. They
 # are known by name, since wfkit does not import these and they share no base class.
-_BEFORE_SENDING = {
+_NOT_TAKEN = {
     "ConnectError", "ConnectTimeout", "PoolTimeout", "ConnectTimeoutError", "NewConnectionError",
-    "ClientConnectorError", "ConnectionTimeoutError", "gaierror",
+    "ClientConnectorError", "ConnectionTimeoutError", "gaierror", "SMTPResponseException",
+    "SMTPRecipientsRefused",
 }  # fmt: skip
 _NO_ANSWER = {
     "TimeoutError", "Timeout", "TimeoutException", "APITimeoutError", "ConnectionError",
@@ -50,4 +51,4 @@ def may_have_happened(error: BaseException, outer: BaseException | None) -> bool
     if any(isinstance(link, NotSent | ConnectionRefusedError) for link in chain):
         return False
     names = {kind.__name__ for link in chain for kind in type(link).__mro__}
-    return bool(names & _NO_ANSWER) and not names & _BEFORE_SENDING
+    return bool(names & _NO_ANSWER) and not names & _NOT_TAKEN
