@@ -40,6 +40,21 @@ def test_a_waiting_run_prints_the_command_with_which_another_process_goes_on(cli
     assert wk.Runs("my runs.db")["one 1"].state["paid"] == 30
 
 
+def test_the_first_answer_stands(cli):
+    cli("run", *SURE, "--id", "a"), cli("runs", "answer", "a", "reject", "--reason", "fraud")
+    second = cli("runs", "answer", "a", "approve", *GO_ON)
+    assert second.status == 2 and "fraud" in second.err
+    assert (cli("runs", "resume", "a", *GO_ON).status, paid()) == (0, [])
+
+
+def test_a_failed_run_prints_the_command_that_retries_it(cli):
+    Path("needs_file.py").write_text("import os\ndef look(ctx): os.stat('mended')\n")
+    Path("needs.yaml").write_text("nodes:\n  look: needs_file:look\n")
+    failed = cli("run", "needs.yaml")
+    Path("mended").touch()
+    assert (failed.status, cli(*shlex.split(failed.out.splitlines()[-1])[1:]).status) == (1, 0)
+
+
 def test_runs_are_listed_and_shown(cli):
     cli("run", *SURE, "--id", "a"), cli("run", *UNSURE, "--id", "b", "--steps", 1)
     listed = cli("runs", "list").out.splitlines()

@@ -124,4 +124,5 @@ def test_every_type_and_tool_that_can_be_stored_has_a_stable_name():
     }
     assert not unlisted, "Add these to the table in engine/store/_names.py."
     assert all(stored_name(find(row.first)) == row.stable for row in TABLE)
-    assert [*FIELDS["wfkit:Reply"].values()] == [f.name for f in dataclasses.fields(wk.Reply)]
+    compared = [field.name for field in dataclasses.fields(wk.Reply) if field.compare]
+    assert [*FIELDS["wfkit:Reply"].values()] == compared
