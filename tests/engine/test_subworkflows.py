@@ -138,3 +138,8 @@ def test_an_older_worker_may_run_live_during_an_evaluation_but_call_no_tool_dire
     threading.Thread(target=worker).start()
     wk.evaluate(steps(lambda ctx: jobs.put(1) or jobs.join()), TICKETS.head(1), llm=sure(1))
     assert paid == ["live"]
+
+
+def test_a_parent_that_takes_over_the_label_has_the_same_accuracy(steps, inner):
+    flow = steps(lambda ctx: ctx.state.update(ctx.run(inner, ctx.state)))
+    assert wk.evaluate(flow, TICKETS, llm=sure(0.2)).metrics["accuracy"] == 0.5

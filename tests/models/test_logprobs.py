@@ -91,15 +91,15 @@ def test_a_label_in_another_form_has_its_own_confidence_or_none(text, tokens, ex
     assert confidence(wk.ScriptedLLM([reply])) == pytest.approx(expected)
 
 
-def test_a_token_that_ends_inside_the_label_counts_also_from_the_cache(server):
+def test_a_token_that_ends_inside_the_label_counts_in_the_cache_and_a_stored_run(server, tmp_path):
     text = '{"label": "退款"}'
     tokens = [with_bytes(p) | {"logprob": -1} for p in (text.encode()[:12], text.encode()[12:])]
     server.answer = lambda _: server.completion(text, logprobs={"content": tokens})
-    flow = wk.Workflow("w")
+    flow, store = wk.Workflow("w"), tmp_path / "runs.db"
     flow.node(name="n")(lambda ctx: ctx.state.update(guess=ctx.classify("钱", ["退款", "账号"])))
     llm = server.model(confidence="logprobs")
-    runs = [flow.run(llm=llm), flow.run(llm=llm)]
-    assert [run.state["guess"].confidence for run in runs] == [math.exp(-2)] * 2
+    runs = [flow.run(llm=llm, store=store, run_id="r"), flow.run(llm=llm), flow.replay("r", store)]
+    assert [run.state["guess"].confidence for run in runs] == [math.exp(-2)] * 3
 
 
 def test_any_call_gives_logprobs_if_the_model_was_built_for_them(server):

@@ -258,3 +258,11 @@ def test_each_provider_gets_only_the_fields_that_it_knows(url, name, store, mark
     system, user = body["messages"]
     assert (body.get("store"), user) == (store, LONG_PROMPT[1])
     assert mark in system["content"][0] if mark else system == LONG_PROMPT[0]
+
+
+def test_an_agent_sends_back_the_reasoning_behind_an_answer(server):
+    server.answer = lambda _: server.completion(message={"content": "A", "reasoning_content": "Hm"})
+    agent = wk.Agent("clerk", "Answer.", [], output={"count": int}, max_rounds=2)
+    wk.Workflow("w").chain(agent).run({"text": "How many?"}, llm=server.model())
+    answer = {"role": "assistant", "content": "A", "reasoning_content": "Hm"}
+    assert answer in server.requests[1]["messages"]

@@ -51,7 +51,7 @@ def read(reply: Reply, prefix: str) -> Decision:
     if answer is None or not as_text(answer).strip():
         raise BadReply("it holds neither a tool call nor an answer")
     answer = as_text(answer)
-    return Decision({"role": "assistant", "content": answer}, reason, [], answer)
+    return Decision({"role": "assistant", "content": answer} | reply._reasoning, reason, [], answer)
 
 
 def _action(text: str) -> Mapping[str, Any]:

@@ -9,6 +9,7 @@ from html import escape
 from pathlib import Path
 
 from wfkit._errors import InputError
+from wfkit._paths import writable
 from wfkit.display._text import shorten
 
 _MOST_ALIKE = 8
@@ -111,7 +112,8 @@ class Diagram:
         form = Path(path).suffix.lower().removeprefix(".")
         if form not in ("svg", "png"):
             raise InputError(f"A graph is saved as .svg or .png, and {path} is neither.")
-        Path(path).write_bytes(self._drawn(form))
+        with writable(path, "the graph") as draft:
+            draft.write_bytes(self._drawn(form))
 
     def __repr__(self) -> str:
         return self.mermaid

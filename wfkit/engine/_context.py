@@ -22,7 +22,7 @@ from wfkit.engine.runtime._subworkflow import run_inside
 from wfkit.engine.tools._calls import call_tool
 from wfkit.engine.tools._tool import Tool
 from wfkit.models._label_prompt import INSTRUCTIONS, label_prompt
-from wfkit.models._protocol import LabelChoice, Origin, Reply, Request
+from wfkit.models._protocol import LabelChoice, Origin, Reply, Request, without_reasoning
 from wfkit.models._tokens import prompt_text
 
 _T = TypeVar("_T")
@@ -31,13 +31,13 @@ _T = TypeVar("_T")
 def request_key(
     journal: Journal,
     role: str,
-    messages: Sequence[Mapping[str, Any]],
+    messages: list[dict[str, Any]],
     schema: object,
     choice: LabelChoice | None,
     tools: Sequence[object],
 ) -> Any:
     if choice is None:
-        return key_of("llm", role, messages, schema, *tools)
+        return key_of("llm", role, without_reasoning(messages), schema, *tools)
     # A classification's schema follows from its prompt, and would take most of the time here.
     return journal.key_of_prompt(role, messages[0]["content"], messages[1]["content"])
 

@@ -13,6 +13,7 @@ from typing import Any, Self
 
 from wfkit import InputError
 from wfkit._errors import check_format
+from wfkit._paths import writable
 from wfkit.recipes._mail import Smtp, letter
 
 _FORMAT, _APPLICATION = 1, 0x57464F46
@@ -89,8 +90,8 @@ class Office:
             self.smtp._send(message)
             return
         name = sha256(message["Message-ID"].encode()).hexdigest()[:16]
-        (self.folder / "outbox").mkdir(parents=True, exist_ok=True)
-        (self.folder / "outbox" / f"{name}.eml").write_bytes(bytes(message))
+        with writable(self.folder / "outbox" / f"{name}.eml", "the message") as draft:
+            draft.write_bytes(bytes(message))
 
     @property
     def outbox(self) -> list[EmailMessage]:

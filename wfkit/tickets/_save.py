@@ -2,6 +2,7 @@
 
 import os
 import re
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -57,7 +58,8 @@ def _write_workbook(table: pd.DataFrame, path: Path) -> None:
 
     if len(table) > _MOST_ROWS:
         raise InputError(f"A sheet holds {_MOST_ROWS:,} tickets at most. Save them as .csv.")
-    with path.open("wb") as file, Workbook(file, {"in_memory": True}) as book:
+    content = BytesIO()
+    with Workbook(content, {"in_memory": True}) as book:
         sheet = book.add_worksheet("Tickets")
         sheet.freeze_panes(1, 0)
         for number, row in enumerate([tuple(table.columns), *table.itertuples(index=False)]):
@@ -73,3 +75,4 @@ def _write_workbook(table: pd.DataFrame, path: Path) -> None:
                         f"Row {number + 1} has a cell over Excel's limit of {_LONGEST_CELL:,} "
                         "characters. Save the tickets as .csv."
                     )
+    path.write_bytes(content.getvalue())

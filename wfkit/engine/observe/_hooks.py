@@ -24,7 +24,7 @@ class Span:
     """One piece of work, as a hook sees it. The last four fields are set when it ends."""
 
     kind: str
-    """"run", "node", "llm", "tool" or "undo"."""
+    """"run", "node", "llm", "tool", "undo", "agent" or "handoff"."""
     name: str
     """Of the workflow, the node, the model or the tool."""
     run_id: str

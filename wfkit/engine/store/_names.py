@@ -79,9 +79,10 @@ FIELDS = {
 }
 """Each stored field with its attribute. Other types are stored by their attributes' names, which
 the fixtures pin. To rename one of those, list its type here."""
-
-
-LATER_FIELDS: dict[str, dict[str, Any]] = {"wfkit:Policy": {"masked": ()}}
+LATER_FIELDS: dict[str, dict[str, Any]] = {
+    "wfkit:Policy": {"masked": ()},
+    "wfkit:Reply": {"_token_sizes": None},
+}
 """Fields that were added after the first release, with their defaults. A field at its default is
 not stored, so that a call with such an argument keeps its key."""
 

@@ -102,7 +102,8 @@ def encode(value: Any, otherwise: _Otherwise = _refuse, inside: tuple[int, ...] 
     if fields is None or find(home := stored_name(kind)) is not kind:
         return otherwise(value)
     if home in FIELDS:
-        fields = {stored: fields[attribute] for stored, attribute in FIELDS[home].items()}
+        later = {name: fields[name] for name in LATER_FIELDS.get(home, ())}
+        fields = {stored: fields[attribute] for stored, attribute in FIELDS[home].items()} | later
     for name, default in LATER_FIELDS.get(home, {}).items():
         if fields[name] == default:
             del fields[name]

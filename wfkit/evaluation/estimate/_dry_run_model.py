@@ -62,7 +62,7 @@ class DryRunModel(BaseWrapper):
             size = 4 * usual.output if manner == "right" else 2 * longest.output
             seed = digest([request.messages, request.repeat]).encode()
             return Reply(shake_128(seed).hexdigest(size // 2))
-        if manner == "garbles":
+        if manner == "garbles" and self.can_write:
             return Reply("")
         label, confidence = self._pick(request._choice, self._truths[request._ticket.row or 0])
         return Reply(verdict(label, confidence, "." * (40 if manner == "right" else 200)))

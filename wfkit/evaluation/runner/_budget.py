@@ -137,9 +137,7 @@ class Meter:
         return cost and max(cost, mean or 0)
 
     def _pay_batched(self, model: Model, reply: Reply) -> None:
-        cost, self.has_replies = None, True
-        if reply.input_tokens is not None and reply.output_tokens is not None:
-            cost = model._cost_of(reply.input_tokens, reply.output_tokens, reply.cached_tokens)
+        cost, self.has_replies = model._bill_for(reply), True
         self._batched.append(cost or 0)
         self.pay(model.name, cost and cost * BATCH_SHARE)
 

@@ -6,6 +6,7 @@ from math import nan
 from typing import Any, NamedTuple
 
 from wfkit.engine._run import Run
+from wfkit.engine._state import same
 from wfkit.engine._trace import Event
 from wfkit.evaluation.runner._param_region import ParamRegion, is_number, region_of
 from wfkit.evaluation.storage._trace_store import TraceStore
@@ -80,6 +81,8 @@ def read_outcome(row: int, run: Run, inspected: Inspected | None = None) -> Outc
     cost, model_error, note = 0.0, "", ""
     opinion: dict[str, Any] = {}
     last: dict[str, Any] = {}
+    inner_opinion: dict[str, Any] = {}
+    inner_last: dict[str, Any] = {}
     edges, gates, scores, pins = [], [], [], {}
     for kind, node, _, data in run.events:
         if kind == "write":
@@ -88,6 +91,13 @@ def read_outcome(row: int, run: Run, inspected: Inspected | None = None) -> Outc
                 last[key] = data["new"]
                 if not told:
                     opinion.setdefault(key, data["new"])
+                elif key in inner_opinion and same(inner_last[key], data["new"]):
+                    # It takes over a sub-workflow's result, and so that one's opinion too.
+                    opinion.setdefault(key, inner_opinion[key])
+        elif kind == "inner" and data["kind"] == "write":
+            inner_last[data["key"]] = data["new"]
+            if not told:
+                inner_opinion.setdefault(data["key"], data["new"])
         elif kind == "enter":
             looped = looped or node in entered
             entered.add(node)
