@@ -17,7 +17,7 @@ test: $(VENV)/.with-test
 
 # The simulations of docs/figures.md at their full size, and the tests that take minutes.
 test-slow: $(VENV)/.with-test
-	WFKIT_TRIALS=400 OMP_NUM_THREADS=1 $(BIN)/pytest -s -m '' -k 'promise or slow' tests/evaluation tests/models
+	WFKIT_TRIALS=400 OMP_NUM_THREADS=1 $(BIN)/pytest -s -m '' -k 'promise or slow' tests/evaluation tests/models tests/tuning
 
 # The tests on real local models, which `make test` skips until this has fetched what they need.
 test-local: $(VENV)/.with-test $(VENV)/.with-local llama-model

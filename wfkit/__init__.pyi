@@ -75,3 +75,6 @@ from .tickets._save import save_tickets as save_tickets
 from .tickets._split import split as split
 
 __version__: str
+from .tuning._estimate import estimate_tuning as estimate_tuning
+from .tuning._result import Tuned as Tuned
+from .tuning._tune import tune as tune

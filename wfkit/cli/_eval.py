@@ -23,13 +23,9 @@ def eval_command(
     ] = None,
     *,
     ticket_flags: TicketFlags,
-    column: Annotated[
-        list[str] | None, flag("COL", "Another column that the workflow may see.")
-    ] = None,
+    column: flags.Columns = None,
     workflow: flags.Flow = None,
-    instructions: Annotated[
-        str | None, flag("TEXT", "Your own words for the model, above the labels.")
-    ] = None,
+    instructions: flags.Instructions = None,
     no_reply: Annotated[
         bool, Option("--no-reply", help="Only route: draft and check no reply.")
     ] = False,
@@ -43,32 +39,28 @@ def eval_command(
     ] = None,
     base_url: flags.BaseUrl = None,
     option: flags.ModelOptions = None,
-    price: Annotated[str | None, flag("IN,OUT", "The price per million tokens.")] = None,
-    currency: Annotated[str | None, flag("CODE", "The currency of --price, such as CNY.")] = None,
+    price: flags.Price = None,
+    currency: flags.Currency = None,
     fallback: Annotated[
         str | None, flag("SPEC", "A model for the requests that fail, such as keywords.")
     ] = None,
-    estimate: Annotated[
-        bool, Option("--estimate", help="Show calls, tokens and money, and send nothing.")
-    ] = False,
-    budget: Annotated[float | None, flag("MONEY", "Stop once this much is spent.")] = None,
-    batch: Annotated[
-        bool, Option("--batch", help="Use the Batch API: half price, but it may take days.")
-    ] = False,
+    estimate: flags.Estimate = False,
+    budget: flags.Budget = None,
+    batch: flags.Batch = False,
     record: Annotated[Path | None, flag("FILE", "Save the replies, for replay:FILE.")] = None,
     record_prompts: Annotated[
         bool, Option("--record-prompts", help="Save the prompts with them.")
     ] = False,
     train: flags.Train = None,
-    predicted: Annotated[str | None, flag("COL", "Score another system's predictions.")] = None,
-    confidence: Annotated[str | None, flag("COL", "The confidences of --predicted.")] = None,
+    predicted: flags.Predicted = None,
+    confidence: flags.Confidence = None,
     out_of_scope: flags.OutOfScope = None,
     threshold: Annotated[
         float | None, flag("T", "Where to show all metrics. Default: 0.6.")
     ] = None,
     thresholds: Annotated[str | None, flag("T,T,...", "The grid. Default: 0 to 1 by 0.01.")] = None,
-    max_error: Annotated[float | None, flag("E", "The error to certify. Default: 0.05.")] = None,
-    error: Annotated[str | None, flag("KIND", "What counts as wrong: label or route.")] = None,
+    max_error: flags.MaxError = None,
+    error: flags.ErrorKind = None,
     least_cost: Annotated[
         bool, Option("--least-cost", help="Recommend the least total cost.")
     ] = False,
@@ -88,9 +80,7 @@ def eval_command(
     junit: Annotated[Path | None, flag("FILE", "Write the gates as JUnit XML.")] = None,
     markdown: Annotated[Path | None, flag("FILE", "Write a summary for a pull request.")] = None,
     limit: flags.Limit = None,
-    concurrency: Annotated[
-        int | None, flag("N", "Tickets at once. Default: 8 on a server.")
-    ] = None,
+    concurrency: flags.Concurrency = None,
     cluster: Annotated[
         str | None, flag("ADDRESS", "A Dask scheduler, whose workers run the tickets.")
     ] = None,

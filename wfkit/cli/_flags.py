@@ -21,6 +21,27 @@ ModelOptions = Annotated[
     flag("KEY=VALUE", "A model option, such as confidence=logprobs or timeout=60."),
 ]
 Train = Annotated[str | None, flag("FILE", "Past tickets to learn from, or to show as examples.")]
+Columns = Annotated[list[str] | None, flag("COL", "Another column that the workflow may see.")]
+Predicted = Annotated[str | None, flag("COL", "A column of another system's predictions.")]
+Confidence = Annotated[str | None, flag("COL", "The confidences of --predicted.")]
+Price = Annotated[str | None, flag("IN,OUT", "The price per million tokens.")]
+Currency = Annotated[str | None, flag("CODE", "The currency of --price, such as CNY.")]
+Estimate = Annotated[
+    bool,
+    Option(
+        "--estimate", help="Show calls, tokens and money, and send nothing. It runs your nodes."
+    ),
+]
+Budget = Annotated[float | None, flag("MONEY", "Stop once this much is spent.")]
+Batch = Annotated[
+    bool, Option("--batch", help="Use the Batch API: half price, but it may take days.")
+]
+Concurrency = Annotated[int | None, flag("N", "Tickets at once. Default: 8 on a server.")]
+MaxError = Annotated[float | None, flag("E", "The error to certify. Default: 0.05.")]
+ErrorKind = Annotated[str | None, flag("KIND", "What counts as wrong: label or route.")]
+Instructions = Annotated[
+    str | None, flag("TEXT", "Your own words for the model, above the labels.")
+]
 CacheDir = Annotated[str | None, flag("DIR", "The folder for cached replies.")]
 AsJson = Annotated[bool, Option("--json", help="Print only JSON.")]
 

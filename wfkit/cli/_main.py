@@ -21,6 +21,7 @@ from wfkit.cli._notebooks import notebooks_command
 from wfkit.cli._run import run_command
 from wfkit.cli._runs import runs_app
 from wfkit.cli._simulate import simulate_command
+from wfkit.cli._tune import tune_command
 
 _GATE_FAILED, _BAD_INPUT, _STOPPED_EARLY, _UNEXPECTED = 1, 2, 3, 4
 _RESUME = "Run the same command again: it sends only what the cache lacks."
@@ -38,6 +39,7 @@ _app.command("inspect")(inspect_command)
 _app.command("notebooks")(notebooks_command)
 _app.command("run")(run_command)
 _app.command("simulate")(simulate_command)
+_app.command("tune")(tune_command)
 _app.add_typer(runs_app, name="runs")
 _app.add_typer(cache_app, name="cache")
 

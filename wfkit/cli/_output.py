@@ -49,9 +49,9 @@ def show_results(plan: SuitePlan, output: Output, cluster: str | None) -> None:
     result = run_plan(plan, cluster)
     versus, gate_results = paired(result._swept), result._gate_results
     lines = [
-        *map(_wrapped, result.notes),
+        *map(wrapped, result.notes),
         *(_tables(result._swept) if plan.sweeps else _scores(result._results)),
-        *map(_wrapped, versus.notes if versus else ()),
+        *map(wrapped, versus.notes if versus else ()),
     ]
     if gate_results:
         lines += ["", text_table(gate_rows(gate_results), left=True)]
@@ -87,8 +87,10 @@ def _tables(candidates: list[CandidateResult]) -> list[str]:
             candidate.heading,
             text_table(sweep._summary(11 if len(candidates) == 1 else 6)),
         ]
-        lines += [_wrapped(note, "  ") for note in candidate.notes]
-        lines.append(_wrapped(str(candidate.advice)))
+        lines += [wrapped(note, "  ") for note in candidate.notes]
+        lines.append(wrapped(str(candidate.advice)))
+        if targets := candidate.advice._target_rows():
+            lines.append(text_table(targets))
     return [*lines, "", f"At {candidates[0].setting}", text_table(comparison(candidates))]
 
 
@@ -96,23 +98,25 @@ def _scores(candidates: list[Measured]) -> list[str]:
     lines = ["", text_table(score_rows(candidates))]
     for found in candidates:
         notes = [*miss_notes(found), *found.evaluation.notes, found.bill]
-        lines += ["", found.heading, *(_wrapped(note, "  ") for note in notes)]
+        lines += ["", found.heading, *(wrapped(note, "  ") for note in notes)]
     return lines
 
 
 def show_estimates(plan: SuitePlan, output: Output) -> None:
-    estimates, lines = estimate_suite(plan), list(map(_wrapped, plan.notes))
+    estimates, lines = estimate_suite(plan), list(map(wrapped, plan.notes))
     for name, estimate in estimates:
         lines += ["", name]
         if estimate.calls.high:
             lines.append(text_table(estimate._summary()))
-        lines += [_wrapped(note, "  ") for note in estimate.notes]
-    candidates = [{"name": name, "estimate": _as_json(estimate)} for name, estimate in estimates]
+        lines += [wrapped(note, "  ") for note in estimate.notes]
+    candidates = [
+        {"name": name, "estimate": estimate_json(estimate)} for name, estimate in estimates
+    ]
     document = {"candidates": candidates, "notes": plan.notes}
     output.print(plan, [*lines, "", "This is an estimate. Nothing was sent."], document)
 
 
-def _as_json(estimate: Estimate) -> dict[str, Any]:
+def estimate_json(estimate: Estimate) -> dict[str, Any]:
     return {
         name: value._asdict() if hasattr(value, "_asdict") else value
         for name, value in vars(estimate).items()
@@ -120,5 +124,5 @@ def _as_json(estimate: Estimate) -> dict[str, Any]:
     }
 
 
-def _wrapped(text: str, indent: str = "") -> str:
+def wrapped(text: str, indent: str = "") -> str:
     return fill(text, 100, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False)

@@ -114,6 +114,14 @@ class Policy:
     _tuned_on: Mapping[str, Mapping[str, Any]] = field(repr=False)
     masked: tuple[str, ...] = ()
     """The keys of the state that were masked when it was tuned. A live run masks them too."""
+    bounds: tuple[Mapping[str, Any], ...] = ()
+    """What else it promises at the same `delta`, each with a `kind`, a `name` and a `limit`.
+
+    "miss" limits the share of a label's tickets that are automated to another label, and "arrival"
+    the share of a route's automatic tickets that belong elsewhere.
+    """
+    _reference: Mapping[str, Any] | None = field(default=None, repr=False)
+    """Of the tested tickets: the count of each predicted label, and the confidences' quantiles."""
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Policy:
@@ -134,6 +142,8 @@ class Policy:
                     for node, parts in stored.pop("tuned_on").items()
                 }
                 stored["masked"] = tuple(map(str, stored.get("masked", ())))
+                stored["bounds"] = tuple(map(dict, stored.get("bounds", ())))
+                stored["_reference"] = dict(stored.pop("reference", {})) or None
                 return cls(**stored | {"params": dict(stored["params"])}, _tuned_on=tuned_on)
         except InputError:
             raise
@@ -162,9 +172,10 @@ class Policy:
                     f"{type(value).__name__}."
                 )
         fields = {key.lstrip("_"): value for key, value in asdict(self).items()}
-        # A wfkit that cannot mask refuses a policy with this key, and so opens all others.
-        if not self.masked:
-            del fields["masked"]
+        # An older wfkit refuses a policy with keys that it does not know, so empty ones stay out.
+        fields = {
+            k: v for k, v in fields.items() if v or k not in ("masked", "bounds", "reference")
+        }
         document = to_plain({"format": _FORMAT, "kind": _KIND} | fields)
         text = json.dumps(document, ensure_ascii=False, indent=1) + "\n"
         return text.encode(errors="backslashreplace")

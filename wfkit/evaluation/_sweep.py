@@ -274,7 +274,7 @@ class Sweep(Result):
         grid, scored, wanted = self._grid, self._scored, self._defaults()
         mark = CurveMarks(f"Accuracy, routing, loops and cost by {name}", max_error)
         if advice:
-            wanted |= advice.params
+            wanted |= advice.params or {}
             headline = f"Simulated: {advice._headline}" if self.simulated else advice._headline
             marks = advice.threshold, advice.uncertified_threshold
             if not advice.certified:

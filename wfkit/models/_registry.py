@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Callable, Mapping
 from functools import partial
 from inspect import signature
@@ -105,10 +106,12 @@ def model(
     wrappers = WrapperOptions(**shared)
     if isinstance(spec, Model):
         kind, built = _USERS_OWN, _built(spec.name, lambda: spec, options)
-        wrappers.train = train
+        wrappers.train = train if spec.can_write else None
+        _warn_if_unused(train, spec.can_write, spec.name)
     else:
         kind = kind_of(str(spec))
         build = _builder(str(spec), kind, Path(import_from))
+        _warn_if_unused(train, kind.trainable, spec)
         if kind.prompted or (kind is _USERS_OWN and "train" not in signature(build).parameters):
             wrappers.train, train = train, None
         given = server | {"train": train, "price": wrappers.price}
@@ -123,6 +126,11 @@ def model(
     for option in () if remote else shared.keys() & REMOTE_OPTIONS:
         raise InputError(f"{option} is set where a model on a server is built, and not on {spec}.")
     return wrappers.around(built, _folder(cache), remote=remote)
+
+
+def _warn_if_unused(train: Source | None, is_used: bool, name: str) -> None:
+    if train is not None and not is_used:
+        warnings.warn(f"{name} learns nothing from train, so it is not used.", stacklevel=3)
 
 
 def _builder(spec: str, kind: ModelKind, folder: Path) -> Callable[..., Model]:
@@ -177,9 +185,12 @@ def _built(spec: str, build: Callable[..., object], options: dict[str, Any]) -> 
     try:
         built = build(**options)
     except TypeError as error:
-        raise InputError(f"Cannot build {spec}: {error}. Check its options.") from error
+        raise InputError(
+            f"Cannot build {spec}: {error}. Check its options. For a function of the text, use "
+            "wk.classifier."
+        ) from error
     if not isinstance(built, Model):
-        raise InputError(f"{spec} returned {built!r:.60}, which is no wk.Model.")
+        raise InputError(f"{spec} returned {built!r:.60}, which is no wk.Model. See wk.classifier.")
     return built
 
 

@@ -1,6 +1,9 @@
 """`certify`: a threshold with a guarantee, for a bare classifier."""
 
+from dataclasses import replace
+
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from wfkit._errors import InputError
@@ -33,4 +36,5 @@ def certify(
         np.bincount(rows, minlength=len(values))[::-1].cumsum()
         for rows in (group, group[right[known] == 0])
     )
-    return recommendation([Curve(values[::-1].tolist(), auto, wrong, {})], len(scores), goal)
+    advice = recommendation([Curve(values[::-1].tolist(), auto, wrong, {})], len(scores), goal)
+    return replace(advice, _opinions=pd.DataFrame({"confidence": scores, "correct": right == 1}))

@@ -8,11 +8,16 @@ from typing import NamedTuple
 import numpy as np
 
 from wfkit._errors import InputError
-from wfkit.evaluation.recommend._threshold_tests import Curve, error_bound, highest_within, passing
+from wfkit.evaluation.recommend._threshold_tests import (
+    Curve,
+    error_bound,
+    highest_within,
+    passing,
+    sample_sizes,
+)
 from wfkit.evaluation.runner._param_region import is_number
 
 _USUAL_ERROR = 0.05
-_MOST_LABELS = 1_000_000
 
 
 @dataclass
@@ -78,8 +83,7 @@ def _within_error(curves: Sequence[Curve], n: int, goal: Goal, target: float) ->
 
     if points := passes(1):
         return Selected(best(points), True, target)
-    sizes = (float(f"{n * 1.1**power:.2g}") for power in range(1, 150) if n)
-    needed = next((int(s) for s in sizes if n < s <= _MOST_LABELS and passes(s / n)), None)
+    needed = next((size for size in sample_sizes(n) if passes(size / n)), None)
     for curve in curves:
         looks_safe = np.flatnonzero((curve.auto > 0) & (curve.wrong <= target * curve.auto))
         points += [Point(curve, int(index)) for index in looks_safe[eligible]]

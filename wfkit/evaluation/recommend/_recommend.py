@@ -6,13 +6,14 @@ from math import isnan
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from wfkit._errors import InputError, ModelUnavailable
 from wfkit.evaluation._scored_runs import ScoredRuns
 from wfkit.evaluation.recommend._goal import Goal
 from wfkit.evaluation.recommend._per_class import Gated, nested_thresholds
 from wfkit.evaluation.recommend._recommendation import Recommendation, recommendation
-from wfkit.evaluation.recommend._threshold_tests import Curve, CurveCosts
+from wfkit.evaluation.recommend._threshold_tests import Curve, CurveCosts, TestOrder
 from wfkit.evaluation.runner._coverage import Coverage
 from wfkit.evaluation.runner._outcome import Outcome
 from wfkit.evaluation.runner._ticket_runs import GridLines
@@ -31,10 +32,12 @@ def recommend(
     goal: Goal,
     stop: StopCause | None,
     rising: Sequence[float] = (),
+    order: TestOrder | None = None,
 ) -> tuple[Recommendation, StopCause | None]:
     """Test parameter `name` at each of `bases`, the settings of the others, which share `delta`.
 
-    `rising` are the values to try, in place of the confidences that were observed.
+    `rising` are the values to try, in place of the confidences that were observed. `order` says how
+    to test them, if both were fixed before these tickets were seen.
     After a `stop`, earlier or here, nothing is certified: the tickets that finish first are the
     quick and cheap ones, and a user may have stopped because the figures looked good.
     """
@@ -54,12 +57,30 @@ def recommend(
     except (ModelUnavailable, KeyboardInterrupt) as stopped:
         unknown = Recommendation(False, None, goal.max_error, goal.delta, 0, partial=True)
         return replace(unknown, simulated=scored.simulated), stopped
+    if unsound := scored.runner.unsound:
+        withheld = Recommendation(False, None, goal.max_error, goal.delta, 0, _withheld=unsound)
+        return replace(withheld, simulated=scored.simulated), None
+    curves = [curve._replace(order=order) for curve in curves]
     return replace(
         recommendation(curves, len(tested), goal, name),
         simulated=scored.simulated,
         _workflow=scored.runner.flow.name,
         _tuned_on=scored.steady_parts(observed),
+        _masked=scored.masked,
+        _opinions=_opinions(scored, observed, set(tested)),
     ), None
+
+
+def _opinions(scored: ScoredRuns, observed: Sequence[Outcome], rows: set[int]) -> pd.DataFrame:
+    """The model's first answer on each of these tickets, unless its provider failed."""
+    answers = {
+        o.row: (o.predicted, o.confidence)
+        for o in observed
+        if o.row in rows and not o.provider_failed
+    }
+    table = pd.DataFrame(answers.values(), list(answers), ["predicted", "confidence"])
+    table = table.astype({"confidence": float}).join(scored.tickets[["text", "label"]])
+    return table.assign(correct=table["predicted"] == table["label"]).sort_index()
 
 
 def _candidates(observed: Sequence[Outcome], name: str, rows: set[int]) -> list[float]:

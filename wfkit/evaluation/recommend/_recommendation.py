@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import ROUND_FLOOR, Decimal
-from html import escape
+from functools import cached_property
 from math import inf
 from typing import TYPE_CHECKING, Any
 
+import pandas as pd
+
 from wfkit._errors import InputError, counted, printable
-from wfkit.display._text import money
+from wfkit.display._text import money, text_table
 from wfkit.engine._policy import Policy
 from wfkit.engine._state import same
+from wfkit.evaluation.recommend._causes import likely_causes, majority_warnings
 from wfkit.evaluation.recommend._goal import Goal, Point, choose
+from wfkit.evaluation.recommend._outlook import LabelsNeeded, TargetResult, at_target, labels_needed
 from wfkit.evaluation.recommend._threshold_tests import Curve
 
 if TYPE_CHECKING:
@@ -23,6 +28,32 @@ if TYPE_CHECKING:
 
 OFF = 1.01
 """A threshold that no confidence reaches."""
+
+
+_TARGETS = (0.02, 0.05, 0.1)
+_TWENTIETHS = [step / 20 for step in range(21)]
+_STABLE = 0.8
+"""A result that fewer resamples than this would certify is called fragile."""
+_LITTLE = 1 / 3
+"""With less automation than this, the advice looks for a cause."""
+_NO_CHANCE, _LIKELY = 0.01, 0.8
+"""Of more labels certifying a threshold."""
+
+
+class NoParams(dict[str, Any]):
+    """The empty `params` of a recommendation that has no setting. Running with them warns."""
+
+    def __iter__(self) -> Iterator[str]:
+        warnings.warn(
+            "These params are empty, because no threshold was certified. The workflow runs at its "
+            "default threshold, with no guarantee. Check `.certified` before you ship.",
+            stacklevel=2,
+        )
+        return super().__iter__()
+
+    def keys(self) -> Any:
+        """`**params` reads this."""
+        return dict.fromkeys(iter(self)).keys()
 
 
 @dataclass(frozen=True, repr=False)
@@ -43,9 +74,9 @@ class Recommendation:
     uncertified_threshold: Any = None
     """When nothing is safe, the threshold that looks best on these tickets. It promises nothing."""
     labels_needed: int | None = None
-    """About how many tickets like these would certify one. None if no number would."""
-    params: Mapping[str, Any] = field(default_factory=dict)
-    """From a sweep, the parameters to run the workflow with."""
+    """How many tickets would certify one if the observed rates held. The advice gives a range."""
+    params: Mapping[str, Any] = field(default_factory=NoParams)
+    """From a sweep, the parameters to run the workflow with. Using empty ones warns."""
     simulated: bool = False
     partial: bool = False
     """Whether the run stopped before the test could be made."""
@@ -59,16 +90,93 @@ class Recommendation:
     _point: Point | None = field(default=None, compare=False)
     _workflow: str | None = field(default=None, compare=False)
     _tuned_on: Mapping[str, Mapping[str, Any]] | None = field(default=None, compare=False)
+    _masked: tuple[str, ...] = ()
+    _withheld: str = ""
+    """Why nothing could be tested, although the run finished."""
+    _opinions: pd.DataFrame | None = field(default=None, compare=False)
+    """The tested tickets, as `_causes.py` reads them."""
 
     def __str__(self) -> str:
-        return printable(f"Simulated: {self._advice}" if self.simulated else self._advice)
+        return printable(" ".join([self._sentence, *self._notes]))
 
-    __repr__ = __str__
+    def __repr__(self) -> str:
+        rows = self._target_rows()
+        return f"{self}\n{text_table(rows)}" if rows else str(self)
+
+    def _repr_html_(self) -> str:
+        from wfkit.display._html import page_html
+
+        return page_html("advice.html", advice=str(self), tables=[self._target_rows()], notes=[])
+
+    @property
+    def targets(self) -> pd.DataFrame:
+        """What the same tickets certify at 2%, 5% and 10% error, and how stable each result is.
+
+        `certified_share` is the share of resamples of the tickets that certify anything, and four
+        in five certify between `auto_low` and `auto_high`. Each row is certified on its own.
+        """
+        return pd.DataFrame(self._targets, columns=list(TargetResult._fields))
+
+    @property
+    def _tested(self) -> tuple[Curve, float] | None:
+        """The chosen curve or else the first, with its part of delta, if an error was tested."""
+        curves = [curve for curve in (self._curves or {}).values() if curve.auto.any()]
+        if not curves or self.max_error is None or self.max_human is not None:
+            return None
+        return self._point.curve if self._point else curves[0], self.delta / len(self._curves or ())
+
+    @cached_property
+    def _targets(self) -> list[TargetResult]:
+        if not (self._tested and self.max_error):
+            return []
+        curve, delta = self._tested
+        targets = sorted({*_TARGETS, self.max_error})
+        return [at_target(curve, self.n, target, delta) for target in targets]
+
+    def _target_rows(self) -> list[list[str]]:
+        rows = [
+            [
+                _percent(target.max_error),
+                "none" if target.threshold is None else f"{target.auto_rate:.1%}",
+                f"{target.certified_share:.0%}",
+                f"{target.auto_low:.0%} to {target.auto_high:.0%}",
+            ]
+            for target in self._targets
+        ]
+        header = ["error target", "automated", "resamples that certify", "their automation"]
+        return [header, *rows] if rows else []
+
+    @cached_property
+    def _notes(self) -> list[str]:
+        """What follows the advice: its stability, the labels that it needs, and what to try."""
+        if not (self._tested and self.max_error):
+            if self._opinions is None or self.certified or self.threshold is not None:
+                return []
+            return likely_causes(self._opinions, self.max_error or 0, tuned=False)
+        (curve, delta), notes = self._tested, []
+        if not self.certified:
+            notes.append(_labels_sentence(labels_needed(curve, self.n, self.max_error, delta)))
+        elif (share := at_target(curve, self.n, self.max_error, delta).certified_share) < _STABLE:
+            notes.append(
+                f"The result is fragile: only {share:.0%} of resamples of these tickets certify "
+                "any threshold."
+            )
+        if self._opinions is not None:
+            if not self.certified or (self.auto_rate or 0) < _LITTLE:
+                notes += likely_causes(self._opinions, self.max_error, curve.order is not None)
+            notes += majority_warnings(self._opinions, self.threshold, self.max_error)
+        return notes
+
+    @property
+    def _sentence(self) -> str:
+        return f"Simulated: {self._advice}" if self.simulated else self._advice
 
     @property
     def _advice(self) -> str:
         if self.partial:
             return "No threshold is certified, because the run stopped early. Finish it."
+        if self._withheld:
+            return f"No threshold is certified, because the sweep is unsound. {self._withheld}"
         seen = "sends every ticket to a person"
         if self.auto_rate:
             wrong = "wrong" if self.error == "label" else "misrouted"
@@ -89,13 +197,10 @@ class Recommendation:
             return "No threshold is certified, because none automates any ticket. See the notes."
         advice = f"No threshold is certified for {self._aim} on {counted(self.n, 'ticket')}."
         if self.auto_rate is not None:
-            advice += f" Uncertified, {self._setting} {seen}."
+            return f"{advice} Uncertified, {self._setting} {seen}."
         if self.max_human is not None:
-            unmet = self.auto_rate is None
-            return f"{advice} Even the lowest leaves more to people." if unmet else advice
-        if self.labels_needed:
-            return f"{advice} About {self.labels_needed:,} labelled tickets could certify one."
-        return f"{advice} More labels are unlikely to help: improve the model or allow more error."
+            return f"{advice} Even the lowest leaves more to people."
+        return advice
 
     @property
     def _aim(self) -> str:
@@ -112,9 +217,6 @@ class Recommendation:
         if self.threshold is not None:
             return f"Uncertified: {self._setting} costs least"
         return f"No threshold is certified for {self._aim}".removesuffix(" for ")
-
-    def _repr_html_(self) -> str:
-        return f'<p class="tex2jax_ignore mathjax_ignore">{escape(str(self))}</p>'
 
     @property
     def policy(self) -> Policy:
@@ -136,7 +238,18 @@ class Recommendation:
             observed,
             self.simulated,
             self._tuned_on or {},
+            self._masked,
+            _reference=self._reference(),
         )
+
+    def _reference(self) -> dict[str, Any] | None:
+        """What a monitor holds the live tickets against."""
+        if self._opinions is None or (confidence := self._opinions["confidence"].dropna()).empty:
+            return None
+        return {
+            "labels": self._opinions["predicted"].value_counts().sort_index().to_dict(),
+            "confidence": confidence.quantile(_TWENTIETHS, interpolation="lower").tolist(),
+        }
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the policy as a small JSON file."""
@@ -204,12 +317,27 @@ def recommendation(
         auto_rate=auto / n,
         auto_error=int(curve.wrong[at]) / auto if auto else None,
         uncertified_threshold=None if usable else value,
-        params={**curve.params, name: value} if usable else {},
+        params={**curve.params, name: value} if usable else NoParams(),
         total_cost=total,
         _setting=" with ".join([setting, *others(curve)]),
         _cost=cost,
         _point=point,
         **shared,
+    )
+
+
+def _labels_sentence(needed: LabelsNeeded) -> str:
+    size = f"{needed.low:,.0f}" + (f" to {needed.high:,.0f}" if needed.high > needed.low else "")
+    if needed.chance >= _LIKELY:
+        return f"About {size} labelled tickets could certify one."
+    if needed.chance > _NO_CHANCE:
+        return (
+            "These tickets cannot tell whether more labels would certify one. If they would, it "
+            f"takes about {size}."
+        )
+    return (
+        "Even its surest answers are wrong too often, so more labels will help only a model that "
+        "learns from them."
     )
 
 

@@ -1,8 +1,9 @@
 """Fixed sequences of exact binomial tests. docs/thresholds.md gives the method and its reasons."""
 
 from bisect import bisect_left
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
+from math import ceil, log
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,10 @@ from scipy.special import bdtr, betaincinv
 
 _STEP = 0.05
 _FIRST_SHARE = 0.2
+_MOST_LABELS = 1_000_000
+
+TestOrder = Callable[[float], NDArray[np.float64]]
+"""For an error target, the share of delta that each threshold adds to the level of the test."""
 
 
 class CurveCosts(NamedTuple):
@@ -34,6 +39,8 @@ class Curve(NamedTuple):
     params: Mapping[str, Any]
     """The other parameters' values."""
     costs: CurveCosts | None = None
+    order: TestOrder | None = None
+    """If it is given, it and the thresholds were fixed before these tickets were seen."""
 
     @property
     def by_label(self) -> bool:
@@ -44,6 +51,8 @@ def passing(curve: Curve, n: int, max_error: float, delta: float, scale: float =
     """The thresholds that pass, up to the first that fails, with `scale` times as many tickets."""
     auto, size = np.rint(curve.auto * scale).astype(int), n * scale
     wrong = np.rint(curve.wrong * scale).astype(int)
+    if curve.order:
+        return _passing_in_order(bdtr(wrong, auto, max_error), delta * curve.order(max_error))
     goal = max(_FIRST_SHARE * size, _fewest_to_pass(max_error, delta))
     step = 0 if curve.by_label else _STEP * size  # Mappings are made one step apart.
     index, passed = -1, []
@@ -56,6 +65,32 @@ def passing(curve: Curve, n: int, max_error: float, delta: float, scale: float =
         passed.append(index)
         goal = auto[index] + step
     return passed
+
+
+def _passing_in_order(p_values: NDArray[np.float64], levels: NDArray[np.float64]) -> list[int]:
+    """Wiens's fallback procedure: a test that passes hands its level on, and a failed one does not.
+
+    The chance that any false claim passes is at most the sum of the levels.
+    """
+    level, passed = 0.0, []
+    for index, (p_value, added) in enumerate(zip(p_values.tolist(), levels.tolist(), strict=True)):
+        level += added
+        if level and p_value <= level:
+            passed.append(index)
+        else:
+            level = 0.0
+    return passed
+
+
+def sample_sizes(n: int) -> list[int]:
+    """Round numbers of tickets above `n`, each about a tenth more than the last."""
+    sizes = {int(float(f"{n * 1.1**power:.2g}")) for power in range(1, 150)}
+    return sorted(size for size in sizes if n < size <= _MOST_LABELS)
+
+
+def fewest_automated(max_error: float, delta: float) -> int:
+    """The fewest automated tickets that pass the test with none of them wrong."""
+    return ceil(log(delta) / log(1 - max_error))
 
 
 def highest_within(curve: Curve, n: int, max_human: float, delta: float) -> int | None:

@@ -33,7 +33,9 @@ def write_report(
     candidates: Sequence[CandidateResult],
     versus: Comparison | None = None,
     gates: Sequence[Sequence[str]] = (),
+    tried: Sequence[Sequence[str]] = (),
 ) -> None:
+    """`tried` lists what `tune` weighed before it chose the one candidate."""
     from wfkit.display._explorer import explorer_script
     from wfkit.display._html import page_html
     from wfkit.display.plots._figure import svg_address
@@ -49,6 +51,7 @@ def write_report(
         notes=notes,
         comparison=comparison(candidates),
         gates=gates,
+        tried=tried,
         paired=paired,
         sections=[_section(candidate, candidates, svg_address) for candidate in candidates],
         script=explorer_script(),
@@ -78,6 +81,7 @@ def _section(
         "heading": candidate.heading,
         "advice": str(advice),
         "certified": advice.certified,
+        "targets": advice._target_rows(),
         "notes": candidate.notes,
         "setting": candidate.setting,
         "curves": curves and address(curves),
@@ -110,7 +114,8 @@ def _section(
 def _ways(candidate: CandidateResult) -> list[list[str]]:
     """Other recommendations, as far as they take no new request. Each is certified alone."""
     sweep, advice = candidate.sweep, candidate.advice
-    if candidate.partial or not sweep._is_gate(sweep._plotted):
+    was_planned = any(curve.order for curve in (advice._curves or {}).values())
+    if candidate.partial or was_planned or not sweep._is_gate(sweep._plotted):
         return []
     plain = Goal(advice.max_error if advice.max_human is None else None, advice.delta)
     target, cap = f"{100 * (plain.max_error or 0):g}%", advice.max_human or _SAMPLE_CAP

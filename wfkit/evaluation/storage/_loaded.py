@@ -92,7 +92,8 @@ class LoadedRunner(EvaluationRunner):
         for name, exits in shape["exits"].items():
             flow.node(exits, name=name, **shape.get("shapes", {}).get(name, {}))(_refuse)
         models = {role: _SavedModel(model) for role, model in stored["models"].items()}
-        super().__init__(flow, tickets, models, EvaluationOptions(concurrency=1))
+        options = EvaluationOptions(columns=stored.get("masked"), concurrency=1)
+        super().__init__(flow, tickets, models, options)
         self.shuffled, self.unsound = stored["shuffled"], stored.get("unsound")
         self.meter.count(stored["requests_sent"])
         self.meter.pay("a saved model", stored["spent"])

@@ -50,7 +50,7 @@ def _lines(scored: ScoredRuns, finished: set[int], header: Mapping[str, Any]) ->
         "tickets": len(scored.tickets),
         "columns": list(map(str, scored.tickets.columns)),
         "credit": scored.tickets.attrs.get("credit"),
-        "masked": scored.tickets.attrs.get("masked"),
+        "masked": scored.masked,
         "scoring": {name: getattr(scored.scoring, name) for name in _SCORING},
         "scorers": list(scored.scores),
         **header,

@@ -134,8 +134,7 @@ def as_json(found: Measured) -> dict[str, Any]:
     if isinstance(found, CandidateResult):
         points = zip(found.sweep._grid.points(), found.sweep._metrics, strict=True)
         thresholds, metrics = [point | row for point, row in points], found.evaluation.metrics
-        fields = {key: value for key, value in vars(found.advice).items() if key[0] != "_"}
-        advice = to_plain(fields) | {"advice": str(found.advice)}
+        advice = advice_json(found.advice)
     return {
         "name": found.name,
         "simulated": result.simulated,
@@ -149,3 +148,10 @@ def as_json(found: Measured) -> dict[str, Any]:
         "recommendation": advice,
         "notes": result.notes,
     }
+
+
+def advice_json(advice: Recommendation) -> dict[str, Any]:
+    fields = {key: value for key, value in vars(advice).items() if key[0] != "_"}
+    targets = [target._asdict() for target in advice._targets]
+    document: dict[str, Any] = to_plain(fields | {"advice": str(advice), "targets": targets})
+    return document

@@ -1,6 +1,7 @@
 """Labelled past tickets, and how similar a new ticket is to each of them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,9 @@ import pandas as pd
 from wfkit._progress import progress
 from wfkit.models.classifiers._embeddings import Embeddings
 from wfkit.models.classifiers._svm import Corpus
-from wfkit.models.classifiers._terms import Floats, Sparse, inverse_frequencies, tf_idf
+from wfkit.models.classifiers._terms import Floats, Rows, Sparse, inverse_frequencies, tf_idf
 from wfkit.tickets._duplicates import normalise, one_of_each
+from wfkit.tickets._mask import mask
 
 
 class PastTickets:
@@ -29,11 +31,12 @@ class PastTickets:
         self.texts, self.counters, self.embeddings = list(texts), counters, embeddings
         self.labels = sorted(set(labels))
         self.targets = np.searchsorted(np.array(self.labels, object), np.array(labels, object))
-        self.normalised = {normalise(text): row for row, text in enumerate(texts)}
+        self._rows: dict[str, list[int]] = {}
+        for row, text in enumerate(texts):
+            self._rows.setdefault(_key(text), []).append(row)
         counts = counts or self._counts(texts)
         self._idfs = [inverse_frequencies(block) for block in counts]
-        self.features = tf_idf(counts, self._idfs)
-        self._by_term = self.features.T.tocsr()
+        self._by_term = tf_idf(counts, self._idfs).T.tocsr()
         self.vectors = self._vectors(texts) if vectors is None else vectors
 
     def encode(self, texts: Sequence[str]) -> tuple[Sparse, Floats | None]:
@@ -47,11 +50,13 @@ class PastTickets:
             found["embeddings"] = vectors @ self.vectors.T
         return found
 
-    def ranked(self, text: str, own_texts: Sequence[str]) -> list[int]:
+    def holds(self, text: str) -> bool:
+        return _key(text) in self._rows
+
+    def ranked(self, text: str, own_texts: Sequence[str]) -> Iterator[int]:
         """The rows from the most similar down, without those that duplicate `own_texts`."""
-        similarity = sum(self.similarities(*self.encode([text])).values(), np.zeros(1))[0]
-        own = {self.normalised.get(normalise(own_text)) for own_text in own_texts}
-        return [row for row in np.argsort(-similarity, kind="stable").tolist() if row not in own]
+        own = {row for own_text in own_texts for row in self._rows.get(_key(own_text), ())}
+        return (int(row) for row in _by_similarity(self, text) if row not in own)
 
     def _counts(self, texts: Sequence[str]) -> list[Sparse]:
         normalised = [normalise(text) for text in texts]
@@ -68,6 +73,18 @@ class PastTickets:
                 vectors.append(self.embeddings.of(text))
                 bar.update()
         return np.array(vectors)
+
+
+def _key(text: str) -> str:
+    """A ticket is also the duplicate of its masked self."""
+    return normalise(mask(text))
+
+
+@lru_cache(maxsize=16)
+def _by_similarity(past: PastTickets, text: str) -> Rows:
+    """A cache, a budget and each vote look at the same ticket, one after the other."""
+    similarity = sum(past.similarities(*past.encode([text])).values(), np.zeros(1))[0]
+    return np.argsort(-similarity, kind="stable")
 
 
 def in_label_order(tickets: pd.DataFrame) -> pd.DataFrame:

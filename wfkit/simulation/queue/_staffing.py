@@ -53,7 +53,7 @@ class Staffing(Simulated):
         with unpaid(view):
             advice = sweep.recommend(max_error)
             at = {
-                value: view.near({**advice.params, self._name: value})
+                value: view.near({**(advice.params or {}), self._name: value})
                 for value in self._thresholds(sweep, advice, thresholds)
             }
             if advice.partial != sweep.partial:

@@ -1,0 +1,1 @@
+"""`tune`: learn on some tickets, choose one system, and certify it on the others."""

@@ -1,0 +1,159 @@
+"""`Tuned`: the chosen model, its certificate, and what it was compared with."""
+
+import os
+from collections.abc import Sequence
+from functools import cached_property
+from math import isnan
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from wfkit._errors import counted, printable
+from wfkit.display._text import money, shorten, text_table
+from wfkit.engine._workflow import Workflow
+from wfkit.evaluation._evaluate import Evaluation
+from wfkit.evaluation._sweep import Sweep
+from wfkit.evaluation.recommend._recommendation import OFF, Recommendation
+from wfkit.models._protocol import Model
+from wfkit.tuning._candidates import TunedCandidate
+from wfkit.tuning._file import save_tuned
+from wfkit.tuning._model import TunedModel
+from wfkit.tuning._spending import Spending
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_COLUMNS = ("accuracy", "expected_auto", "llm_share", "llm_cost", "llm_tokens")
+
+
+class Tuned:
+    """The result of `tune`.
+
+    model: the chosen model, which is the one that was certified.
+    recommendation: its threshold and its promise, from the certifying tickets.
+    table: each candidate, as it did on the learning tickets.
+    requests_sent, spent: what the tuning took. `spent` is None if a price is unknown.
+    """
+
+    def __init__(
+        self,
+        model: TunedModel,
+        recommendation: Recommendation,
+        flow: Workflow,
+        sweep: Sweep,
+        candidates: Sequence[TunedCandidate],
+        chosen: TunedCandidate,
+        spending: Spending,
+        notes: list[str],
+    ) -> None:
+        self.model: Model = model
+        self.recommendation = recommendation
+        self.requests_sent, self.spent = spending.requests_sent, spending.spent
+        self.table = pd.DataFrame(
+            {"candidate": candidate.name}
+            | {column: getattr(candidate, column) for column in _COLUMNS}
+            | {"chosen": candidate is chosen}
+            for candidate in candidates
+        )
+        self._model, self._flow, self._sweep, self._notes = model, flow, sweep, notes
+        self._candidates, self._chosen = candidates, chosen
+        self._currency = next((c.llm._traits.currency for c in candidates if c.llm), None)
+
+    @property
+    def workflow(self) -> Workflow:
+        """The workflow under the certified policy. Run it with `llm=tuned.model`."""
+        return self._flow.with_policy(self.recommendation.policy)
+
+    @cached_property
+    def evaluation(self) -> Evaluation:
+        """The certifying tickets at the recommended threshold, or else at the best-looking one."""
+        advice = self.recommendation
+        shown = (t for t in (advice.threshold, advice.uncertified_threshold) if t is not None)
+        return self._sweep.at(threshold=next(shown, OFF))
+
+    @property
+    def notes(self) -> list[str]:
+        """What to know about the tickets, the savings and the bill."""
+        learnt, tested = len(self._model.task.evidence.past.texts), self.recommendation.n
+        notes = [f"Learnt from {counted(learnt, 'ticket')}, and tested on {tested:,} others."]
+        if self._chosen.design.local and self._chosen.design.asks:
+            notes.append(self._savings())
+        if any(candidate.llm for candidate in self._candidates):
+            bill = money(self.spent, self._currency)
+            notes.append(f"Requests sent: {self.requests_sent:,}; spent now: {bill}.")
+        return notes + self._notes
+
+    def _savings(self) -> str:
+        chosen = self._chosen
+        assert chosen.llm
+        saved = f"{1000 * (1 - chosen.llm_share):,.0f} calls"
+        if chosen.llm_cost > 0:
+            always = chosen.llm_cost / chosen.llm_share
+            saved += f" and {money(1000 * (always - chosen.llm_cost), self._currency)}"
+        return (
+            f"It asks {chosen.llm.name} about {chosen.llm_share:.0%} of tickets, which saves "
+            f"{saved} in every 1,000."
+        )
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model and its policy to one file, which holds the learning tickets' text.
+
+        `wk.model("tuned:PATH", llm=...)` loads the model, and `flow.with_policy(PATH)` the policy.
+        """
+        advice = self.recommendation
+        save_tuned(path, self._model, advice.policy if advice.certified else None)
+
+    def save_report(self, path: str | os.PathLike[str]) -> None:
+        """Write the result and the chosen model's evaluation as one self-contained HTML file."""
+        from wfkit.evaluation.report._html import write_report
+        from wfkit.evaluation.suite._candidate_result import CandidateResult, shared_notes
+
+        name, advice = self._chosen.name, self.recommendation
+        result = CandidateResult(name, self.evaluation, {}, self._sweep, advice)
+        notes = shared_notes(self.notes, [result])
+        write_report(path, f"Tuned {self._flow.name}", notes, [result], tried=self._rows())
+
+    def plot(self, ax: "Axes | None" = None) -> "Figure":
+        """What each candidate was expected to automate, and what the chosen one certified."""
+        from wfkit.display.plots._candidates import candidates_plot
+
+        advice = self.recommendation
+        certified = advice.auto_rate if advice.certified else 0.0
+        title = ("Simulated: " if advice.simulated else "") + advice._headline
+        return candidates_plot(self.table, certified or 0.0, title, ax)
+
+    def _rows(self) -> list[list[str]]:
+        header = ["candidate", "accuracy", "expected auto", "asks LLM", "LLM cost per 1,000", ""]
+        rows = [
+            [
+                shorten(candidate.name, 70),
+                f"{candidate.accuracy:.1%}",
+                f"{candidate.expected_auto:.0%}",
+                f"{candidate.llm_share:.0%}",
+                "unknown" if isnan(candidate.llm_cost) else money(1000 * candidate.llm_cost),
+                "chosen" if candidate is self._chosen else "",
+            ]
+            for candidate in self._candidates
+        ]
+        if not any(candidate.llm for candidate in self._candidates):
+            return [[*row[:3], row[-1]] for row in (header, *rows)]
+        return [header, *rows]
+
+    @property
+    def _headline(self) -> str:
+        return f'Chose "{self._chosen.name}". {self.recommendation}'
+
+    def _tables(self) -> list[list[list[str]]]:
+        return list(filter(None, [self._rows(), self.recommendation._target_rows()]))
+
+    def __repr__(self) -> str:
+        parts = [self._headline, *map(text_table, self._tables()), "\n".join(self.notes)]
+        return printable("\n\n".join(parts))
+
+    def _repr_html_(self) -> str:
+        from wfkit.display._html import page_html
+
+        return page_html(
+            "advice.html", advice=self._headline, tables=self._tables(), notes=self.notes
+        )
