@@ -145,7 +145,7 @@ class Tuned:
         return f'Chose "{self._chosen.name}". {self.recommendation}'
 
     def _tables(self) -> list[list[list[str]]]:
-        return list(filter(None, [self._rows(), self.recommendation._target_rows()]))
+        return [self._rows(), *self.recommendation._tables()]
 
     def __repr__(self) -> str:
         parts = [self._headline, *map(text_table, self._tables()), "\n".join(self.notes)]

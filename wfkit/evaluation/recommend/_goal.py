@@ -1,6 +1,6 @@
 """What a recommendation aims at, and the point on some curves that meets it best."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import ceil
 from typing import NamedTuple
@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wfkit._errors import InputError
+from wfkit.evaluation.recommend._bounds import Bound, bounds_of
 from wfkit.evaluation.recommend._threshold_tests import (
     Curve,
     error_bound,
@@ -32,16 +33,25 @@ class Goal:
     max_human: float | None = None
     per_class: bool = False
     cascade: bool | str = False
+    max_miss: Mapping[str, float] | None = None
+    max_wrong_arrivals: Mapping[str, float] | None = None
+
+    @property
+    def bounds(self) -> list[Bound]:
+        return bounds_of(self.max_miss, self.max_wrong_arrivals)
 
     def __post_init__(self) -> None:
-        if self.max_error is None and self.max_human is None and not self.least_cost:
+        if self.bounds and self.max_human is not None:
+            raise InputError("Bounds on labels and routes go with max_error, not with max_human.")
+        is_uncertified = self.least_cost and not self.bounds
+        if self.max_error is None and self.max_human is None and not is_uncertified:
             self.max_error = _USUAL_ERROR
         for name in ("max_error", "delta", "max_human"):
             value = getattr(self, name)
             if (value is not None or name == "delta") and not (is_number(value) and 0 < value < 1):
                 raise InputError(f"{name} is a share between 0 and 1, such as 0.05, not {value!r}.")
-        if self.error not in ("label", "route"):
-            raise InputError(f'error is "label" or "route", not {self.error!r:.40}.')
+        if not isinstance(self.error, str):
+            raise InputError(f'error is "label", "route" or a scorer, not {self.error!r:.40}.')
         if self.least_cost and self.max_human is not None:
             raise InputError("least_cost and max_human are two ways to choose. Give one.")
 
@@ -85,7 +95,8 @@ def _within_error(curves: Sequence[Curve], n: int, goal: Goal, target: float) ->
         return Selected(best(points), True, target)
     needed = next((size for size in sample_sizes(n) if passes(size / n)), None)
     for curve in curves:
-        looks_safe = np.flatnonzero((curve.auto > 0) & (curve.wrong <= target * curve.auto))
+        within = [wrong <= limit * size for size, wrong, limit in curve.shares(target)]
+        looks_safe = np.flatnonzero((curve.tested > 0) & np.all(within, axis=0))
         points += [Point(curve, int(index)) for index in looks_safe[eligible]]
     return Selected(best(points), False, target, needed)
 
@@ -95,7 +106,7 @@ def _within_cap(curves: Sequence[Curve], n: int, goal: Goal, cap: float) -> Sele
     level = goal.delta / 2 / len(curves)
 
     def bound(point: Point) -> float:
-        return error_bound(point.curve.wrong[point.at], point.curve.auto[point.at], level)
+        return error_bound(point.curve.wrong[point.at], point.curve.tested[point.at], level)
 
     found = ((curve, highest_within(curve, n, cap, level)) for curve in curves)
     if points := [Point(curve, index) for curve, index in found if index is not None]:

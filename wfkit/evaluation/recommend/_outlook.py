@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator
-from math import inf
+from math import inf, nan
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,6 +46,11 @@ class LabelsNeeded(NamedTuple):
 
 def at_target(curve: Curve, n: int, max_error: float, delta: float) -> TargetResult:
     passed = passing(curve, n, max_error, delta)
+    threshold, auto = (
+        (curve.thresholds[passed[-1]], curve.auto[passed[-1]]) if passed else (None, 0)
+    )
+    if not can_resample(curve):
+        return TargetResult(max_error, threshold, int(auto) / n, nan, nan, nan)
     coarse, random = _coarse(curve), np.random.default_rng(0)
     counts = sample_counts(observed_shares(coarse.auto, coarse.wrong, n), n, random)
     rates = []
@@ -53,11 +58,13 @@ def at_target(curve: Curve, n: int, max_error: float, delta: float) -> TargetRes
         again = passing(resampled, n, max_error, delta)
         rates.append(resampled.auto[again[-1]] / n if again else 0.0)
     low, high = np.quantile(rates, _RANGE).tolist()
-    threshold, auto = (
-        (curve.thresholds[passed[-1]], curve.auto[passed[-1]]) if passed else (None, 0)
-    )
     certified_share = float(np.mean(np.array(rates) > 0))
     return TargetResult(max_error, threshold, int(auto) / n, certified_share, low, high)
+
+
+def can_resample(curve: Curve) -> bool:
+    """A curve's counts do not say which tickets its bounds and its scorer have in common."""
+    return curve.judged is None and not curve.bounds
 
 
 def labels_needed(curve: Curve, n: int, max_error: float, delta: float) -> LabelsNeeded:

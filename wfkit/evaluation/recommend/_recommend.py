@@ -7,13 +7,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from wfkit._errors import InputError, ModelUnavailable
 from wfkit.evaluation._scored_runs import ScoredRuns
+from wfkit.evaluation.recommend._bounds import BoundCounts
 from wfkit.evaluation.recommend._goal import Goal
+from wfkit.evaluation.recommend._mistakes import by_queue, check_goal, errors_of, routed
 from wfkit.evaluation.recommend._per_class import Gated, nested_thresholds
 from wfkit.evaluation.recommend._recommendation import Recommendation, recommendation
-from wfkit.evaluation.recommend._threshold_tests import Curve, CurveCosts, TestOrder
+from wfkit.evaluation.recommend._threshold_tests import Curve, CurveCosts, TestOrder, error_bound
 from wfkit.evaluation.runner._coverage import Coverage
 from wfkit.evaluation.runner._outcome import Outcome
 from wfkit.evaluation.runner._ticket_runs import GridLines
@@ -41,6 +44,12 @@ def recommend(
     After a `stop`, earlier or here, nothing is certified: the tickets that finish first are the
     quick and cheap ones, and a user may have stopped because the figures looked good.
     """
+    check_goal(scored, goal)
+    nothing = Recommendation(False, None, goal.max_error, goal.delta, 0, simulated=scored.simulated)
+    if not scored.distinct:
+        return replace(
+            nothing, _withheld="no ticket has a label. `wfkit label` collects some."
+        ), None
     try:
         if stop:
             raise stop
@@ -55,20 +64,40 @@ def recommend(
             rising = rising or _candidates(observed, name, set(tested))
             curves = _curves(scored, GridLines(bases, name, rising), bases, rising, tested, goal)
     except (ModelUnavailable, KeyboardInterrupt) as stopped:
-        unknown = Recommendation(False, None, goal.max_error, goal.delta, 0, partial=True)
-        return replace(unknown, simulated=scored.simulated), stopped
+        return replace(nothing, partial=True), stopped
     if unsound := scored.runner.unsound:
-        withheld = Recommendation(False, None, goal.max_error, goal.delta, 0, _withheld=unsound)
-        return replace(withheld, simulated=scored.simulated), None
-    curves = [curve._replace(order=order) for curve in curves]
+        return replace(nothing, _withheld=f"the sweep is unsound. {unsound}"), None
+    advice = recommendation([c._replace(order=order) for c in curves], len(tested), goal, name)
+    queues = None
+    if point := advice._point:
+        setting = {**point.curve.params, name: point.curve.thresholds[point.at]}
+        queues = by_queue(scored, _cover(scored, GridLines([setting])).at(0)[tested])
     return replace(
-        recommendation(curves, len(tested), goal, name),
+        advice,
         simulated=scored.simulated,
         _workflow=scored.runner.flow.name,
         _tuned_on=scored.steady_parts(observed),
         _masked=scored.masked,
         _opinions=_opinions(scored, observed, set(tested)),
+        _queues=queues,
     ), None
+
+
+def holds_at(scored: ScoredRuns, rows: NDArray[np.intp], goal: Goal) -> tuple[bool, str]:
+    """Test a setting that was named beforehand. `rows` are its outcomes, one for each ticket."""
+    check_goal(scored, goal)
+    rows, max_error = rows[scored.distinct], goal.max_error or 0
+    tests = [("wrong", max_error, *errors_of(scored, goal.error))]
+    tests += [(f"{b.tickets} {b.mistake}", b.limit, *b.flags(routed(scored))) for b in goal.bounds]
+    held, seen = not scored.runner.unsound, []
+    for words, limit, among, mistakes in tests:
+        size, wrong = int(among[rows].sum()), int(mistakes[rows].sum())
+        bound = error_bound(wrong, size, goal.delta)
+        held &= bound <= limit
+        seen.append(
+            f"{wrong:,} of {size:,} {words} certifies {bound:.1%}, for a target of {limit:.1%}"
+        )
+    return held, scored.runner.unsound or "; ".join(seen)
 
 
 def _opinions(scored: ScoredRuns, observed: Sequence[Outcome], rows: set[int]) -> pd.DataFrame:
@@ -134,7 +163,7 @@ def _gated(scored: ScoredRuns, outcome: Outcome, name: str, goal: Goal) -> Gated
                 )
             said, truth = data["label"], scored.truths[outcome.row]
             route = scored.scoring.route_of
-            wrong = said != truth if goal.error == "label" else route(said) != route(truth)
+            wrong = route(said) != route(truth) if goal.error == "route" else said != truth
             return Gated(said, data["score"], wrong)
     return None
 
@@ -150,32 +179,32 @@ def _curves(
     """A curve for each base, from what these tickets do along its part of the lines."""
     if not rising:
         return [Curve([], np.zeros(0, int), np.zeros(0, int), base) for base in bases]
-    coverage, metric_table = _cover(scored, lines), scored.metric_table()
-    tested, llm_cost = np.isin(metric_table.row, rows), np.nan_to_num(metric_table.llm_cost)
-    auto, wrong, total, running, calls = (
-        coverage.tally(values * tested).reshape(len(bases), -1)[:, ::-1]
-        for values in (
-            metric_table.auto,
-            metric_table.wrong if goal.error == "label" else metric_table.misrouted,
-            llm_cost + metric_table.handling_cost,
-            llm_cost + scored.scoring.human_cost * ~metric_table.auto,
-            metric_table.llm_calls,
-        )
+    coverage, table = _cover(scored, lines), scored.metric_table()
+    tested, llm_cost, n = np.isin(table.row, rows), np.nan_to_num(table.llm_cost), len(rows)
+
+    def summed(values: NDArray[Any]) -> NDArray[Any]:
+        """By base and falling threshold."""
+        sums = coverage.tally(values * tested).reshape(len(bases), -1)[:, ::-1]
+        return sums.astype(int) if values.dtype == bool else sums
+
+    auto, (judged, wrong) = summed(table.auto), map(summed, errors_of(scored, goal.error))
+    bounded = {bound: [*map(summed, bound.flags(routed(scored)))] for bound in goal.bounds}
+    total, calls = (
+        summed(llm_cost + np.nan_to_num(table.handling_cost)).clip(0),
+        summed(table.llm_calls),
     )
-    priced, n = not np.isnan(metric_table.llm_cost[coverage.outcome]).any(), len(rows)
+    human_cost = scored.scoring.human_cost
+    running = summed(llm_cost + human_cost * ~table.auto).clip(0)
+    priced = not np.isnan(table.llm_cost[coverage.outcome]).any()
     return [
         Curve(
             rising[::-1],
-            auto[i].astype(int),
-            wrong[i].astype(int),
+            auto[i],
+            wrong[i],
             base,
-            CurveCosts(
-                total[i].clip(0) / n,
-                running[i].clip(0) / n,
-                calls[i] / n,
-                priced,
-                scored.scoring.human_cost,
-            ),
+            CurveCosts(total[i] / n, running[i] / n, calls[i] / n, priced, human_cost),
+            judged=None if (judged[i] == auto[i]).all() else judged[i],
+            bounds=[BoundCounts(b, size[i], bad[i]) for b, (size, bad) in bounded.items()],
         )
         for i, base in enumerate(bases)
     ]

@@ -17,10 +17,20 @@ from wfkit._errors import InputError, counted, printable
 from wfkit.display._text import money, text_table
 from wfkit.engine._policy import Policy
 from wfkit.engine._state import same
+from wfkit.evaluation.recommend._bounds import Bound
 from wfkit.evaluation.recommend._causes import likely_causes, majority_warnings
 from wfkit.evaluation.recommend._goal import Goal, Point, choose
-from wfkit.evaluation.recommend._outlook import LabelsNeeded, TargetResult, at_target, labels_needed
+from wfkit.evaluation.recommend._outlook import TargetResult, at_target, can_resample
 from wfkit.evaluation.recommend._threshold_tests import Curve
+from wfkit.evaluation.recommend._wording import (
+    concentration,
+    fragility,
+    labels_sentence,
+    percent,
+    queue_rows,
+    target_rows,
+    unmet_bounds,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -32,12 +42,9 @@ OFF = 1.01
 
 _TARGETS = (0.02, 0.05, 0.1)
 _TWENTIETHS = [step / 20 for step in range(21)]
-_STABLE = 0.8
-"""A result that fewer resamples than this would certify is called fragile."""
+_ERROR_WORDS = {"label": "wrong", "route": "misrouted"}
 _LITTLE = 1 / 3
 """With less automation than this, the advice looks for a cause."""
-_NO_CHANCE, _LIKELY = 0.01, 0.8
-"""Of more labels certifying a threshold."""
 
 
 class NoParams(dict[str, Any]):
@@ -82,7 +89,7 @@ class Recommendation:
     """Whether the run stopped before the test could be made."""
     total_cost: float | None = None
     error: str = "label"
-    """What `auto_error` and `max_error` count: a wrong "label" or a wrong "route"."""
+    """What `auto_error` and `max_error` count: a wrong "label" or "route", or a scorer's no."""
     max_human: float | None = None
     _setting: str = ""
     _cost: str = ""
@@ -95,18 +102,36 @@ class Recommendation:
     """Why nothing could be tested, although the run finished."""
     _opinions: pd.DataFrame | None = field(default=None, compare=False)
     """The tested tickets, as `_causes.py` reads them."""
+    _queues: pd.DataFrame | None = field(default=None, compare=False)
+    _bounds: tuple[Bound, ...] = ()
 
     def __str__(self) -> str:
         return printable(" ".join([self._sentence, *self._notes]))
 
     def __repr__(self) -> str:
-        rows = self._target_rows()
-        return f"{self}\n{text_table(rows)}" if rows else str(self)
+        return "\n\n".join([str(self), *map(text_table, self._tables())])
 
     def _repr_html_(self) -> str:
         from wfkit.display._html import page_html
 
-        return page_html("advice.html", advice=str(self), tables=[self._target_rows()], notes=[])
+        return page_html("advice.html", advice=str(self), tables=self._tables(), notes=[])
+
+    def _tables(self) -> list[list[list[str]]]:
+        queues = [] if self._queues is None else queue_rows(self._queues)
+        return [rows for rows in (self._target_rows(), queues) if rows]
+
+    @property
+    def by_queue(self) -> pd.DataFrame:
+        """For each route, at the threshold or the uncertified one, the busiest first.
+
+        `tickets` belong there, and `astray` of them are automated to another route. `arrivals` come
+        to it automatically, and `wrong_arrivals` of those belong elsewhere.
+        """
+        if self._queues is None:
+            raise InputError(
+                "by_queue takes a sweep's recommendation that has a threshold to show."
+            )
+        return self._queues.copy()
 
     @property
     def targets(self) -> pd.DataFrame:
@@ -134,37 +159,29 @@ class Recommendation:
         return [at_target(curve, self.n, target, delta) for target in targets]
 
     def _target_rows(self) -> list[list[str]]:
-        rows = [
-            [
-                _percent(target.max_error),
-                "none" if target.threshold is None else f"{target.auto_rate:.1%}",
-                f"{target.certified_share:.0%}",
-                f"{target.auto_low:.0%} to {target.auto_high:.0%}",
-            ]
-            for target in self._targets
-        ]
-        header = ["error target", "automated", "resamples that certify", "their automation"]
-        return [header, *rows] if rows else []
+        return target_rows(self._targets)
 
     @cached_property
     def _notes(self) -> list[str]:
         """What follows the advice: its stability, the labels that it needs, and what to try."""
-        if not (self._tested and self.max_error):
-            if self._opinions is None or self.certified or self.threshold is not None:
-                return []
-            return likely_causes(self._opinions, self.max_error or 0, tuned=False)
-        (curve, delta), notes = self._tested, []
-        if not self.certified:
-            notes.append(_labels_sentence(labels_needed(curve, self.n, self.max_error, delta)))
-        elif (share := at_target(curve, self.n, self.max_error, delta).certified_share) < _STABLE:
-            notes.append(
-                f"The result is fragile: only {share:.0%} of resamples of these tickets certify "
-                "any threshold."
-            )
-        if self._opinions is not None:
-            if not self.certified or (self.auto_rate or 0) < _LITTLE:
-                notes += likely_causes(self._opinions, self.max_error, curve.order is not None)
-            notes += majority_warnings(self._opinions, self.threshold, self.max_error)
+        notes, opinions, looks_for_cause = [], self._opinions, self.threshold is None
+        if self._tested and self.max_error:
+            curve, delta = self._tested
+            test = curve, self.n, self.max_error, delta
+            looks_for_cause |= (self.auto_rate or 0) < _LITTLE
+            if self.certified:
+                notes += fragility(*test)
+            elif unmet := unmet_bounds(*test):
+                notes, looks_for_cause = unmet, False
+            elif can_resample(curve):
+                notes.append(labels_sentence(*test))
+        if opinions is not None and self.max_error and self.error in _ERROR_WORDS:
+            if looks_for_cause:
+                is_tuned = any(curve.order for curve in (self._curves or {}).values())
+                notes += likely_causes(opinions, self.max_error, is_tuned)
+            notes += majority_warnings(opinions, self.threshold, self.max_error)
+        if self._queues is not None and self.threshold is not None:
+            notes += concentration(self._queues)
         return notes
 
     @property
@@ -176,17 +193,20 @@ class Recommendation:
         if self.partial:
             return "No threshold is certified, because the run stopped early. Finish it."
         if self._withheld:
-            return f"No threshold is certified, because the sweep is unsound. {self._withheld}"
+            return f"No threshold is certified, because {self._withheld}"
         seen = "sends every ticket to a person"
         if self.auto_rate:
-            wrong = "wrong" if self.error == "label" else "misrouted"
-            seen = f"automates {self.auto_rate:.1%} of tickets, with {self.auto_error:.1%} {wrong}"
+            wrong = _ERROR_WORDS.get(self.error, f"wrong by {self.error}")
+            seen = f"automates {self.auto_rate:.1%} of tickets, "
+                f"with {self.auto_error or 0:.1%} {wrong}"
         seen += self._cost
         if self.certified:
-            cap = f" and people get at most {_percent(self.max_human)}" if self.max_human else ""
+            cap = f" and people get at most {percent(self.max_human)}" if self.max_human else ""
+            for bound in self._bounds:
+                cap += f", and at most {percent(bound.limit)} of {bound.tickets} {bound.mistake}"
             return (
-                f"Use {self._setting}. It {seen}; at {_percent(1 - self.delta)} confidence, that "
-                f"error stays within {_percent(self.max_error)}{cap} on tickets like these."
+                f"Use {self._setting}. It {seen}; at {percent(1 - self.delta)} confidence, that "
+                f"error stays within {percent(self.max_error)}{cap} on tickets like these."
             )
         if self.threshold is not None:
             return (
@@ -204,9 +224,12 @@ class Recommendation:
 
     @property
     def _aim(self) -> str:
-        kind = "error" if self.error == "label" else "misrouting"
+        kind = {"label": "error", "route": "misrouting"}.get(self.error, f"error by {self.error}")
         aims = {kind: self.max_error, "to people": self.max_human}
-        return " and ".join(f"{_percent(v)} {aim}" for aim, v in aims.items() if v is not None)
+        named = [f"{percent(v)} {aim}" for aim, v in aims.items() if v is not None]
+        if self._bounds:
+            named.append(counted(len(self._bounds), "other bound"))
+        return " and ".join(named)
 
     @property
     def _headline(self) -> str:
@@ -239,7 +262,8 @@ class Recommendation:
             self.simulated,
             self._tuned_on or {},
             self._masked,
-            _reference=self._reference(),
+            tuple(bound._asdict() for bound in self._bounds),
+            self._reference(),
         )
 
     def _reference(self) -> dict[str, Any] | None:
@@ -291,12 +315,13 @@ def recommendation(
         "labels_needed": needed,
         "error": goal.error,
         "max_human": goal.max_human,
+        "_bounds": tuple(goal.bounds),
         "_curves": {", ".join(others(curve)): curve for curve in curves},
     }
     if point is None:
         return Recommendation(False, None, max_error, goal.delta, n, **shared)
     curve, at = point
-    value, auto = curve.thresholds[at], int(curve.auto[at])
+    value, auto, judged = curve.thresholds[at], int(curve.auto[at]), int(curve.tested[at])
     usable = certified or (goal.max_error is None and goal.least_cost)
     cost, total = "", None
     if curve.costs is not None:
@@ -315,7 +340,7 @@ def recommendation(
         goal.delta,
         n,
         auto_rate=auto / n,
-        auto_error=int(curve.wrong[at]) / auto if auto else None,
+        auto_error=int(curve.wrong[at]) / judged if judged else None,
         uncertified_threshold=None if usable else value,
         params={**curve.params, name: value} if usable else NoParams(),
         total_cost=total,
@@ -324,25 +349,6 @@ def recommendation(
         _point=point,
         **shared,
     )
-
-
-def _labels_sentence(needed: LabelsNeeded) -> str:
-    size = f"{needed.low:,.0f}" + (f" to {needed.high:,.0f}" if needed.high > needed.low else "")
-    if needed.chance >= _LIKELY:
-        return f"About {size} labelled tickets could certify one."
-    if needed.chance > _NO_CHANCE:
-        return (
-            "These tickets cannot tell whether more labels would certify one. If they would, it "
-            f"takes about {size}."
-        )
-    return (
-        "Even its surest answers are wrong too often, so more labels will help only a model that "
-        "learns from them."
-    )
-
-
-def _percent(share: float | None) -> str:
-    return f"{100 * (share or 0):g}%"
 
 
 def _short(curve: Curve, index: int) -> str:

@@ -2,13 +2,15 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+from functools import cache, reduce
 from math import ceil, log
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import bdtr, betaincinv
+
+from wfkit.evaluation.recommend._bounds import BoundCounts
 
 _STEP = 0.05
 _FIRST_SHARE = 0.2
@@ -41,6 +43,18 @@ class Curve(NamedTuple):
     costs: CurveCosts | None = None
     order: TestOrder | None = None
     """If it is given, it and the thresholds were fixed before these tickets were seen."""
+    judged: NDArray[np.int64] | None = None
+    """The automatic tickets that a scorer could judge, if that is not all of them."""
+    bounds: Sequence[BoundCounts] = ()
+
+    @property
+    def tested(self) -> NDArray[np.int64]:
+        return self.auto if self.judged is None else self.judged
+
+    def shares(self, max_error: float) -> list[tuple[NDArray[Any], NDArray[Any], float]]:
+        """For the overall error and for each bound: its tickets, its mistakes and its limit."""
+        bounded = ((size, wrong, bound.limit) for bound, size, wrong in self.bounds)
+        return [(self.tested, self.wrong, max_error), *bounded]
 
     @property
     def by_label(self) -> bool:
@@ -48,19 +62,34 @@ class Curve(NamedTuple):
 
 
 def passing(curve: Curve, n: int, max_error: float, delta: float, scale: float = 1) -> list[int]:
-    """The thresholds that pass, up to the first that fails, with `scale` times as many tickets."""
-    auto, size = np.rint(curve.auto * scale).astype(int), n * scale
-    wrong = np.rint(curve.wrong * scale).astype(int)
+    """The thresholds that pass, up to the first that fails, with `scale` times as many tickets.
+
+    A threshold passes only if every bound does. A false claim about any one of them then has to
+    pass that one's own test, so the bounds need not share delta.
+    """
+    shares = [
+        (np.rint(size * scale).astype(int), np.rint(wrong * scale).astype(int), limit)
+        for size, wrong, limit in curve.shares(max_error)
+    ]
+
+    def p_value(index: int | slice) -> Any:
+        return reduce(np.maximum, (bdtr(k[index], size[index], x) for size, k, x in shares))
+
     if curve.order:
-        return _passing_in_order(bdtr(wrong, auto, max_error), delta * curve.order(max_error))
-    goal = max(_FIRST_SHARE * size, _fewest_to_pass(max_error, delta))
-    step = 0 if curve.by_label else _STEP * size  # Mappings are made one step apart.
-    index, passed = -1, []
+        return _passing_in_order(p_value(slice(None)), delta * curve.order(max_error))
+    auto, passed = np.rint(curve.auto * scale), list[int]()
+    goal = max(_FIRST_SHARE * n * scale, _fewest_to_pass(max_error, delta))
+    step = 0 if curve.by_label else _STEP * n * scale  # Mappings are made one step apart.
+    # No test starts before each share has tickets enough, or all that it will get.
+    has_enough = [
+        size >= min(_fewest_to_pass(x, delta), size.max(initial=0)) for size, _, x in shares
+    ]
+    index = int(np.append(np.all(has_enough, axis=0), True).argmax()) - 1
     while index < len(auto) - 1:
         # The tolerance keeps 0.05 * 300, which is a hair over 15, from asking for 16.
         ahead = np.flatnonzero(auto[index + 1 :] >= goal - 1e-9)
         index = index + 1 + int(ahead[0]) if len(ahead) else len(auto) - 1
-        if not auto[index] or bdtr(wrong[index], auto[index], max_error) > delta:
+        if not auto[index] or p_value(index) > delta:
             break
         passed.append(index)
         goal = auto[index] + step
