@@ -197,8 +197,8 @@ class Recommendation:
         seen = "sends every ticket to a person"
         if self.auto_rate:
             wrong = _ERROR_WORDS.get(self.error, f"wrong by {self.error}")
-            seen = f"automates {self.auto_rate:.1%} of tickets, "
-                f"with {self.auto_error or 0:.1%} {wrong}"
+            error = f"{self.auto_error or 0:.1%} {wrong}"
+            seen = f"automates {self.auto_rate:.1%} of tickets, with {error}"
         seen += self._cost
         if self.certified:
             cap = f" and people get at most {percent(self.max_human)}" if self.max_human else ""
