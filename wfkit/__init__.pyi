@@ -17,7 +17,8 @@ from .engine._state_size import summariser as summariser
 from .engine._trace import Event as Event
 from .engine._workflow import Workflow as Workflow
 from .engine._yaml import load_workflow as load_workflow
-from .engine.llm._classify import Guess as Guess
+from .engine.llm._guess import FieldGuess as FieldGuess
+from .engine.llm._guess import Guess as Guess
 from .engine.llm._repair import Attempt as Attempt
 from .engine.llm._repair import Checked as Checked
 from .engine.observe._exporters import json_log as json_log
@@ -57,6 +58,7 @@ from .models._protocol import Reply as Reply
 from .models._protocol import Request as Request
 from .models._registry import model as model
 from .models.classifiers._own import classifier as classifier
+from .models.fields._field import TicketField as TicketField
 from .models.mocks._mock_llm import MockLLM as MockLLM
 from .models.mocks._scripted import FunctionLLM as FunctionLLM
 from .models.mocks._scripted import ScriptedLLM as ScriptedLLM

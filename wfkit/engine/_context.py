@@ -1,6 +1,7 @@
 """`ctx`: a node's only access to models, tools and people."""
 
 from collections.abc import Callable, Iterable, Mapping, MutableMapping, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from math import isnan
@@ -11,8 +12,9 @@ from wfkit.engine._copies import snapshot
 from wfkit.engine._state import Params
 from wfkit.engine._thresholds import threshold_for
 from wfkit.engine.human._ask import ask_human
-from wfkit.engine.llm._classify import Guess, opinion, voted
+from wfkit.engine.llm._classify import opinion, voted
 from wfkit.engine.llm._extract import extractor
+from wfkit.engine.llm._guess import FieldGuess, Guess
 from wfkit.engine.llm._repair import Attempt, Checked, Checks, Rule, repair
 from wfkit.engine.runtime._branch import BranchState
 from wfkit.engine.runtime._journal import Journal, key_of
@@ -21,9 +23,11 @@ from wfkit.engine.runtime._runnable import Runnable
 from wfkit.engine.runtime._subworkflow import run_inside
 from wfkit.engine.tools._calls import call_tool
 from wfkit.engine.tools._tool import Tool
-from wfkit.models._label_prompt import INSTRUCTIONS, label_prompt
+from wfkit.models._label_prompt import INSTRUCTIONS, LabelPrompt, label_prompt
 from wfkit.models._protocol import LabelChoice, Origin, Reply, Request, without_reasoning
 from wfkit.models._tokens import prompt_text
+from wfkit.models.fields._field import Fields, TicketField
+from wfkit.models.fields._prompt import FIELD_INSTRUCTIONS, FieldsPrompt, fields_prompt
 
 _T = TypeVar("_T")
 
@@ -66,13 +70,23 @@ class Context:
         return {e.node: e.data["message"] for e in events if e.kind in ("error", "skip")}
 
     def passes(
-        self, score: float | None, name: str = "threshold", *, label: str | None = None
+        self,
+        score: float | None,
+        name: str = "threshold",
+        *,
+        label: str | None = None,
+        default: str | None = None,
     ) -> bool:
         """Whether `score >= params[name]`. A missing or NaN score never passes.
 
         The parameter may map each label to its own threshold. `label` says whose score this is,
         and is `state["label"]` by default. A label that the mapping leaves out never passes.
+        `default` names the parameter to use while the parameter `name` is None.
         """
+        if default is not None and self._branch.params.get(name) is None:
+            # Read through `params`, so that a sweep ties this run to the value None.
+            self.params[name]
+            name = default
         label = self._state.get("label") if label is None else label
         label = None if label is None else str(label)
         threshold = threshold_for(self._branch.params.get(name), label)
@@ -120,25 +134,27 @@ class Context:
         *,
         instructions: str | None = None,
         role: str | None = None,
+        fields: Fields = None,
     ) -> Guess:
         """Pick one of `labels`, which may map each to a description.
 
         After a bad reply it asks again at most twice, and then gives no label and no confidence,
-        so that no gate passes.
+        so that no gate passes. `fields`, such as {"priority": ["P1", "P2"]}, are asked for in the
+        same call, or one at a time if the model can only classify. Such a model gives no tags.
         """
         if not isinstance(text, str):
             raise InputError(f"classify takes text, not {type(text).__name__}.")
         prompt = label_prompt(labels, str(instructions or INSTRUCTIONS))
-        ask, trace = self._complete, self._trace
-        votes = self._env.models[self._resolve(role or trace.node)]._traits.votes
-        try:
-            if votes == 1:
-                return opinion(ask, role, text, prompt, trace)
-            return voted(partial(opinion, ask, role, text, prompt, trace), votes, trace)
-        except ModelError as error:
-            if not error._to_person:
-                raise
-            return Guess(None, None, str(error))
+        if fields is None or not (asked := TicketField.parse(fields)):
+            return self._guess(role, text, prompt)
+        together, wanted = fields_prompt(prompt, asked), role or self._trace.node
+        if self._env.models[self._resolve(wanted)]._takes_fields(wanted):
+            guess = self._guess(role, text, together)
+            found = guess.fields or {field.name: FieldGuess() for field in asked}
+        else:
+            guess = self._guess(role, text, prompt)
+            found = {field.name: self._field_guess(role, text, field) for field in asked}
+        return replace(guess, fields=found)
 
     def extract(
         self,
@@ -232,6 +248,31 @@ class Context:
     def note(self, name: str, /, **data: Any) -> None:
         """Add an event of your own to the trace. A note named "loop" counts in the loop rate."""
         self._trace.add("note", {"name": name, "data": snapshot(data)})
+
+    def _guess(
+        self,
+        role: str | None,
+        text: str,
+        prompt: LabelPrompt | FieldsPrompt,
+        field: str | None = None,
+    ) -> Guess:
+        trace = self._trace
+        ask = partial(opinion, self._complete, role, text, prompt, trace, field)
+        votes = self._env.models[self._resolve(role or trace.node)]._traits.votes
+        try:
+            # A "vote" event is always about the label.
+            return ask() if votes == 1 else voted(ask, votes, None if field else trace)
+        except ModelError as error:
+            if not error._to_person:
+                raise
+            return Guess(None, None, str(error))
+
+    def _field_guess(self, role: str | None, text: str, field: TicketField) -> FieldGuess:
+        if field.kind == "tags":
+            return FieldGuess()
+        prompt = label_prompt(field.values, FIELD_INSTRUCTIONS.format(name=field.name))
+        guess = self._guess(role, text, prompt, field.name)
+        return FieldGuess(guess.label, guess.confidence, guess.alternatives)
 
     def _resolve(self, wanted: str) -> str:
         models = self._env.models

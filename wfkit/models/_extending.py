@@ -118,6 +118,8 @@ class Classifier(BaseClassifier):
     def _predict(self, choice: LabelChoice, ticket: TicketRef) -> Prediction:
         answer: object = self.predict(choice.text, dict(choice.labels))
         match answer:
+            case str(label) | (str(label), _) if choice.field and label not in choice.labels:
+                return Prediction(None, None, f'No prediction of "{choice.field}".')
             case None | (None, _):
                 return Prediction(None, None, "No prediction.")
             case str(label) | (str(label), None):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from copy import copy, deepcopy
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
@@ -17,6 +17,10 @@ from wfkit.models._digest import digest
 if TYPE_CHECKING:
     import pandas as pd
 
+    from wfkit.models.fields._field import FieldValue, TicketField
+
+MOST_ALTERNATIVES = 3
+
 
 class LabelChoice(NamedTuple):
     """The question behind a classification prompt, for models that read no prompts."""
@@ -25,6 +29,10 @@ class LabelChoice(NamedTuple):
     labels: Mapping[str, str]
     """Each label with its description, which may be empty."""
     instructions: str = ""
+    field: str | None = None
+    """If the labels are the values of a field, its name, which is that of its column."""
+    fields: tuple[TicketField, ...] = ()
+    """What a language model is asked for besides the label."""
 
 
 class Prediction(NamedTuple):
@@ -35,6 +43,14 @@ class Prediction(NamedTuple):
     confidence: float | None
     reason: str
     shortened: bool = False
+    alternatives: tuple[str, ...] = ()
+    """The runner-up labels, the likeliest first."""
+
+
+def runners_up(scores: Iterable[tuple[str, float]], best: str) -> tuple[str, ...]:
+    """The `alternatives` to the best label, given each label with its score."""
+    ranked = sorted(scores, key=lambda scored: -scored[1])
+    return tuple(label for label, _ in ranked if label != best)[:MOST_ALTERNATIVES]
 
 
 SHORTENED = "The text was too long for the model, so it was shortened."
@@ -168,6 +184,8 @@ class Traits(NamedTuple):
     """Whether it answers only the prompt that it has, as a recording does."""
     logprobs: bool = False
     """Whether it asks for logprobs in each request that offers no tools."""
+    recorded_fields: bool = False
+    """Whether it is a recording of models that were asked for the label and fields at once."""
 
 
 class Identity(NamedTuple):
@@ -233,6 +251,11 @@ class Model(ABC):
 
     def _writes_as(self, role: str) -> bool:
         return self.can_write
+
+    def _takes_fields(self, role: str) -> bool:
+        """Whether it is asked for the label and all fields in one call, and not one at a time."""
+        traits = self._traits
+        return self._writes_as(role) and (traits.recorded_fields or not traits.fixed_prompt)
 
     def __repr__(self) -> str:
         return f"<model {self.name}>"
@@ -305,17 +328,28 @@ class BaseClassifier(Model):
                 f"{self.name} can only classify, but the workflow asked it to write. Guard that "
                 "step with ctx.can_write(), or give the step another model by role."
             )
-        label, confidence, reason, shortened = self._predict(request._choice, request._ticket)
-        if label is None:
-            return Reply(reason, "refusal", cost=0.0, _sent=0)
-        note = SHORTENED if shortened else ""
-        return Reply(verdict(label, confidence, reason), cost=0.0, _sent=0, _note=note)
+        said = self._predict(request._choice, request._ticket)
+        if said.label is None:
+            return Reply(said.reason, "refusal", cost=0.0, _sent=0)
+        text = verdict(said.label, said.confidence, said.reason, said.alternatives)
+        return Reply(text, cost=0.0, _sent=0, _note=SHORTENED if said.shortened else "")
 
     def _free_reply(self, request: Request) -> Reply | None:
         return self.complete(request)
 
 
-def verdict(label: str, confidence: float | None, reason: str) -> str:
-    """The text of a well-formed reply to a classification."""
-    said = {"label": label, "confidence": confidence, "reason": reason}
+def verdict(
+    label: str,
+    confidence: float | None,
+    reason: str,
+    alternatives: Sequence[str] = (),
+    fields: Mapping[str, tuple[FieldValue, float | None]] | None = None,
+) -> str:
+    """The text of a well-formed reply to a classification. A field has a value and a confidence."""
+    said: dict[str, object] = {"label": label, "confidence": confidence}
+    for name, (value, field_confidence) in (fields or {}).items():
+        said |= {name: value, f"{name}_confidence": field_confidence}
+    said["reason"] = reason
+    if alternatives:
+        said["alternatives"] = list(alternatives)
     return json.dumps(said, ensure_ascii=False)

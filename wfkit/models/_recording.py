@@ -53,6 +53,8 @@ def write_recording(
         "currency": one_currency(models.values()),
         "notes": list(dict.fromkeys(note for model in models.values() for note in model._notes)),
     }
+    if any(model.can_write and not model._takes_fields(role) for role, model in models.items()):
+        header["fields_apart"] = True
     lines: dict[tuple[str, ...], dict[str, Any]] = {}
     for role, request, result in calls:
         key, answer = _key(request), _answer(result)
@@ -115,6 +117,7 @@ class Recorded(Model):
                 self.simulated, self.can_write = header["simulated"], any(self._roles.values())
                 self._traits = Traits(
                     fixed_prompt=True,
+                    recorded_fields=not header.get("fields_apart"),
                     free=True,
                     currency=header["currency"],
                     falls_back=header["falls_back"],

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from wfkit import Context, InputError, Workflow
+from wfkit import Context, Guess, InputError, TicketField, Workflow
 from wfkit.recipes._amounts import read_amount
+from wfkit.recipes._triage_fields import FieldReview
 
 _WRITE = (
     "You work in customer support, on the {route} team. Write a reply of one or two sentences to "
@@ -22,6 +23,14 @@ _PROPOSALS = {
 }
 _MOST_REWRITES = 3
 _CHEAP_THRESHOLD = 0.95
+
+
+class TriageWorkflow(Workflow):
+    """A workflow that tells an evaluation what it predicts."""
+
+    labels: tuple[str, ...] = ()
+    """In the order in which they were listed."""
+    fields: tuple[TicketField, ...] = ()
 
 
 def _field(state: Mapping[str, Any], *names: str, default: object = None) -> object:
@@ -48,6 +57,7 @@ def triage(
     cascade: bool = False,
     instructions: str | None = None,
     reply: bool = True,
+    fields: Mapping[str, Any] | Iterable[TicketField] | None = None,
 ) -> Workflow:
     """Receive, verify, classify, gate, handle, check and archive a ticket.
 
@@ -61,12 +71,16 @@ def triage(
         confidence is under the parameter "cheap_threshold".
     instructions: your own words for the model, above the list of labels.
     reply: False only routes. Nothing is drafted or checked, and no refund is decided.
+    fields: more to predict, such as {"priority": ["P1", "P2"]}. In place of a list, a field may
+        have {"ordered": [...]} or {"tags": [...]}. Each gets the parameter NAME_threshold, which
+        is "threshold" while it is None, and a person is asked only about the doubtful ones.
 
     The model's roles are "classify", "write" and "check". Each node lists the keys it may write.
     """
     if isinstance(labels, str):
         raise InputError(f"triage takes a list of labels, not the text {labels!r}.")
     described = dict(labels) if isinstance(labels, Mapping) else dict.fromkeys(sorted(set(labels)))
+    described.pop("", None)  # It is the label of unlabelled tickets.
     if not described:
         raise InputError("triage needs at least one label.")
     if out_of_scope is not None:
@@ -76,23 +90,43 @@ def triage(
         table[label]: f"handle:{table[label]}" for label in described if label != out_of_scope
     }
     handlers = list(branches.values())
-    params = {"threshold": threshold, "refund_limit": refund_limit}
+    extra = FieldReview(fields)
+    params = {"threshold": threshold, "refund_limit": refund_limit, **extra.params}
     if cascade:
         params["cheap_threshold"] = _CHEAP_THRESHOLD
     first = "screen" if cascade else "classify"
-    flow = Workflow("triage", params, max_steps=20, routes=table)
+    flow = TriageWorkflow("triage", params, max_steps=20 + len(extra.nodes), routes=table)
+    flow.labels, flow.fields = tuple(described), extra.fields
+    opinion = ["label", "confidence", "reason", "alternatives", *extra.keys]
+
+    def destination(ctx: Context) -> str:
+        label = ctx.state["label"]
+        return "archive" if label == out_of_scope else branches[table[label]]
 
     def assign(ctx: Context, label: str) -> str:
         ctx.state["route"] = table[label]
-        return "archive" if label == out_of_scope else branches[table[label]]
+        return extra.next_node(ctx) or destination(ctx)
 
     def decide(ctx: Context, question: str) -> str:
         ctx.state["label"] = ctx.ask_human(question, described)
         return assign(ctx, ctx.state["label"])
 
-    @flow.node(to=["verify", "escalate"], writes=["escalation", "rewrites"])
+    def ask(ctx: Context, role: str) -> Guess:
+        text = ctx.state["text"]
+        return ctx.classify(
+            text, described, instructions=instructions, role=role, fields=extra.fields or None
+        )
+
+    def keep(ctx: Context, guess: Guess) -> None:
+        ctx.state.update(label=guess.label, confidence=guess.confidence, reason=guess.reason)
+        if guess.alternatives:
+            ctx.state["alternatives"] = list(guess.alternatives)
+        extra.keep(ctx, guess)
+
+    @flow.node(to=["verify", "escalate"], writes=["escalation", "rewrites", *extra.keys])
     def receive(ctx: Context) -> str:
         ctx.state["rewrites"] = 0
+        extra.begin(ctx)
         text = ctx.state["text"]
         return "verify" if text and text.strip() else _escalate(ctx, "The ticket has no text.")
 
@@ -103,43 +137,48 @@ def triage(
     def screen(ctx: Context) -> str:
         # A threshold that no confidence can reach turns this stage off, and saves its call.
         if ctx.passes(1, "cheap_threshold"):
-            guess = ctx.classify(
-                ctx.state["text"], described, instructions=instructions, role="cheap"
-            )
+            guess = ask(ctx, "cheap")
             label, score = guess.label, guess.confidence
             if (
                 label
                 and label != out_of_scope
                 and ctx.passes(score, "cheap_threshold", label=label)
+                and all(
+                    ctx.passes(field.confidence, "cheap_threshold", label=label)
+                    for field in (guess.fields or {}).values()
+                )
             ):
-                ctx.state.update(label=label, confidence=score, reason=guess.reason)
+                keep(ctx, guess)
+                extra.gate(ctx, "cheap_threshold")
                 return assign(ctx, label)
         return "classify"
 
     if cascade:
-        flow.node([*handlers, "classify"], writes=["label", "confidence", "reason", "route"])(
-            screen
-        )
+        flow.node([*(extra.nodes or handlers), "classify"], writes=[*opinion, "route"])(screen)
 
-    @flow.node(to="gate", writes=["label", "confidence", "reason"])
+    @flow.node(to="gate", writes=opinion)
     def classify(ctx: Context) -> None:
-        guess = ctx.classify(
-            ctx.state["text"], described, instructions=instructions, role="classify"
-        )
-        ctx.state.update(label=guess.label, confidence=guess.confidence, reason=guess.reason)
+        keep(ctx, ask(ctx, "classify"))
 
-    @flow.node(to=[*handlers, "review"], writes="route")
+    @flow.node(to=[*(extra.nodes or handlers), "review"], writes=["route", *extra.keys])
     def gate(ctx: Context) -> str:
         label = ctx.state["label"]
-        if label not in (None, out_of_scope) and ctx.passes(ctx.state["confidence"], "threshold"):
-            return assign(ctx, label)
-        return "review"
+        sure = label not in (None, out_of_scope) and ctx.passes(ctx.state["confidence"])
+        extra.gate(ctx, "threshold")
+        return assign(ctx, label) if sure else "review"
 
     after_review = handlers if out_of_scope is None else [*handlers, "archive"]
 
-    @flow.node(to=after_review, writes=["label", "route"])
+    @flow.node(to=extra.nodes or after_review, writes=["label", "route"])
     def review(ctx: Context) -> str:
         return decide(ctx, "Which label fits this ticket?")
+
+    def dispatch(ctx: Context) -> str:
+        return "archive" if ctx.state.get("escalation") else destination(ctx)
+
+    if extra.fields:
+        extra.add_nodes(flow)
+        flow.node([*handlers, "archive"], writes=[])(dispatch)
 
     for route, name in branches.items():
         handle, writes = _write_reply, ["reply"]
@@ -169,11 +208,12 @@ def triage(
         exits = ["archive", *handlers, "escalate"]
         flow.node(exits, writes=["feedback", "rewrites", "escalation"])(check)
 
-    @flow.node(to="archive", writes=["label", "route", "reply", "refund"])
-    def escalate(ctx: Context) -> None:
+    @flow.node(to=extra.nodes or "archive", writes=["label", "route", "reply", "refund"])
+    def escalate(ctx: Context) -> str:
         # The person takes the ticket over, so nothing that a model drafted or approved stands.
         ctx.state.update(reply=None, refund=None)
         decide(ctx, f"{ctx.state['escalation']} Please take this ticket over. Which label fits?")
+        return extra.next_node(ctx) or "archive"
 
     @flow.node(writes="archived")
     def archive(ctx: Context) -> None:

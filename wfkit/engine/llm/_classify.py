@@ -1,47 +1,69 @@
-"""Asking a model for one label out of a list."""
+"""Asking a model for one label out of a list, and for any fields beside it."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, replace
 from typing import Any
 
 from wfkit.engine._trace import Trace
+from wfkit.engine.llm._fields import fields_in
+from wfkit.engine.llm._guess import FieldGuess
+from wfkit.engine.llm._guess import Guess as Guess
 from wfkit.engine.llm._logprobs import logprob_confidence
 from wfkit.engine.llm._parse import BadReply, verdict_in
 from wfkit.models._label_prompt import LabelPrompt
-from wfkit.models._protocol import LabelChoice, Reply
+from wfkit.models._protocol import MOST_ALTERNATIVES, LabelChoice, Reply
+from wfkit.models.fields._prompt import FieldsPrompt
 
 _Ask = Callable[[str | None, list[dict[str, Any]], Mapping[str, Any], LabelChoice], Reply]
 
 _ATTEMPTS = (1, 2, 3)
 
 
-@dataclass(frozen=True, slots=True)
-class Guess:
-    """A model's opinion. With no usable reply, `label` and `confidence` are None."""
-
-    label: str | None
-    confidence: float | None
-    reason: str = ""
-    fallback: str | None = None
-    """The name of the fallback model, if the opinion is its own."""
-
-
-def voted(ask: Callable[[], Guess], votes: int, trace: Trace) -> Guess:
-    """The commonest label wins, and its share is the confidence."""
+def voted(ask: Callable[[], Guess], votes: int, trace: Trace | None) -> Guess:
+    """The commonest label wins, and its share is the confidence. So it goes for each field."""
     guesses = [ask() for _ in range(votes)]
     tally = Counter(guess.label for guess in guesses if guess.label is not None)
     if not tally:
         return guesses[0]
-    label, count = tally.most_common(1)[0]
-    trace.add("vote", {"label": label, "confidence": count / votes, "votes": dict(tally)})
-    return replace(next(g for g in guesses if g.label == label), confidence=count / votes)
+    (label, count), *losers = tally.most_common(1 + MOST_ALTERNATIVES)
+    if trace is not None:
+        trace.add("vote", {"label": label, "confidence": count / votes, "votes": dict(tally)})
+    winner = next(guess for guess in guesses if guess.label == label)
+    fields = winner.fields and {
+        name: _voted_field([guess.fields[name] for guess in guesses if guess.fields], votes)
+        for name in winner.fields
+    }
+    alternatives = tuple(loser for loser, _ in losers) or winner.alternatives
+    return replace(winner, confidence=count / votes, alternatives=alternatives, fields=fields)
 
 
-def opinion(ask: _Ask, role: str | None, text: str, prompt: LabelPrompt, trace: Trace) -> Guess:
-    """Ask, and after a bad reply ask again with what was wrong, at most twice."""
-    choice, system = LabelChoice(text, prompt.labels, prompt.instructions), prompt.system
-    schema = prompt.schema()
+def _voted_field(guesses: Sequence[FieldGuess], votes: int) -> FieldGuess:
+    values = (guess.value for guess in guesses if guess.value is not None)
+    tally = Counter(value if isinstance(value, str) else tuple(value) for value in values)
+    if not tally:
+        return FieldGuess()
+    (value, count), *losers = tally.most_common(1 + MOST_ALTERNATIVES)
+    if isinstance(value, tuple):
+        return FieldGuess(list(value), count / votes)
+    return FieldGuess(value, count / votes, tuple(str(loser) for loser, _ in losers))
+
+
+def opinion(
+    ask: _Ask,
+    role: str | None,
+    text: str,
+    prompt: LabelPrompt | FieldsPrompt,
+    trace: Trace,
+    field: str | None = None,
+) -> Guess:
+    """Ask, and after a bad reply ask again with what was wrong, at most twice.
+
+    `field` is given if the prompt's labels are that field's values.
+    """
+    fields = prompt.fields if isinstance(prompt, FieldsPrompt) else ()
+    choice = LabelChoice(text, prompt.labels, prompt.instructions, field, fields)
+    system, schema = prompt.system, prompt.schema()
     user = text
     for attempt in _ATTEMPTS:
         messages = [{"role": "system", "content": system}, {"role": "user", "content": user}]
@@ -51,7 +73,9 @@ def opinion(ask: _Ask, role: str | None, text: str, prompt: LabelPrompt, trace: 
             trace.add("parse", {"label": None, "confidence": None, "reason": reason})
             return Guess(None, None, reason, reply.fallback)
         try:
-            return _read(reply, prompt.labels, trace)
+            # A bad field must not cost the label, and a fallback may be unable to give fields.
+            strict = attempt != _ATTEMPTS[-1] and reply.fallback is None
+            return _read(reply, choice, strict, trace)
         except BadReply as bad:
             problem = str(bad)
         trace.add("parse", {"problem": problem})
@@ -62,13 +86,24 @@ def opinion(ask: _Ask, role: str | None, text: str, prompt: LabelPrompt, trace: 
     return Guess(None, None, f"No usable reply: {problem}.", reply.fallback)
 
 
-def _read(reply: Reply, labels: Mapping[str, str], trace: Trace) -> Guess:
+def _read(reply: Reply, choice: LabelChoice, strict: bool, trace: Trace) -> Guess:
     if reply.finish_reason == "length":
         raise BadReply("it was too long and got cut off")
-    label, confidence, rescaled, reason = verdict_in(reply.text, labels)
-    data = {"label": label, "confidence": confidence, "reason": reason, "rescaled": rescaled}
+    label, confidence, rescaled, reason, alternatives = verdict_in(reply.text, choice.labels)
+    data: dict[str, Any] = {
+        "label": label,
+        "confidence": confidence,
+        "reason": reason,
+        "rescaled": rescaled,
+    }
     if reply.logprobs is not None:
-        stated, confidence = confidence, logprob_confidence(reply, label, labels)
+        stated, confidence = confidence, logprob_confidence(reply, label, choice.labels)
         data |= {"confidence": confidence, "rescaled": False, "stated": stated}
+    fields = None
+    if choice.fields:
+        fields = fields_in(reply, choice.fields, strict)
+        data["fields"] = {name: asdict(guess) for name, guess in fields.items()}
+    elif choice.field:
+        data["field"] = choice.field
     trace.add("parse", data)
-    return Guess(label, confidence, reason, reply.fallback)
+    return Guess(label, confidence, reason, reply.fallback, alternatives, fields)

@@ -9,6 +9,7 @@ import math
 import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
@@ -16,11 +17,6 @@ from wfkit.engine.llm._parse import listed_label, without_thoughts
 from wfkit.models._protocol import Reply
 
 _NO_LOGPROB = -9999
-# The first cannot occur inside a JSON string. The second is for JSON that had to be repaired.
-_KEYS = (
-    re.compile(rb'(?i)(?<!\\)"label"\s*:\s*"?\s*'),
-    re.compile(rb"""(?i)\blabel'?\s*:\s*["']?\s*"""),
-)
 _CHARACTER = re.compile(r"(?is)\\ud[89ab]..\\u....|\\u....|\\.|.")
 _END_MARKS = re.compile(rb"<(?!/think>)[^<>]*>|```")
 _NOT_A_LETTER = re.compile(rb"[^A-Za-z0-9]")
@@ -42,12 +38,30 @@ class _WrittenLabel(NamedTuple):
     rest: bytes
 
 
-def logprob_confidence(reply: Reply, label: str, labels: Collection[str]) -> float | None:
+def logprob_confidence(
+    reply: Reply, label: str, labels: Collection[str], name: str = "label"
+) -> float | None:
     """The probability of the label's tokens, up to the one that rules out every other label.
 
-    Later tokens are all but forced, and counting them would only penalise long names.
+    Later tokens are all but forced, and counting them would only penalise long names. `name` is
+    the key under which the reply gives it.
     """
-    written = _written_label(reply.text, label, labels)
+    return _confidence(reply, _written_label(reply.text, label, labels, name))
+
+
+def tags_confidence(reply: Reply, name: str) -> float | None:
+    """The probability of all the tokens of the list under the key `name`, brackets included."""
+    if (found := _after_key(_answer_in(reply.text), name)) is None:
+        return None
+    key, answer = found
+    try:
+        _, end = json.JSONDecoder().raw_decode(answer)
+    except ValueError:
+        return None
+    return _confidence(reply, _WrittenLabel(key, _encoded(answer[:end]), _encoded(answer[end:])))
+
+
+def _confidence(reply: Reply, written: _WrittenLabel | None) -> float | None:
     if written is None or not reply.logprobs:
         return None
     for pieces in _readings(reply):
@@ -58,15 +72,38 @@ def logprob_confidence(reply: Reply, label: str, labels: Collection[str]) -> flo
     return None
 
 
-def _written_label(text: str, label: str, labels: Collection[str]) -> _WrittenLabel | None:
-    answer = text if text.startswith("{") else without_thoughts(text)
-    key = None
+def _answer_in(text: str) -> str:
+    return text if text.startswith("{") else without_thoughts(text)
+
+
+@lru_cache(maxsize=64)
+def _keys(name: str) -> tuple[re.Pattern[bytes], re.Pattern[bytes]]:
+    """The first cannot occur inside a JSON string. The second is for JSON that was repaired."""
+    spellings = (json.dumps(name, ensure_ascii=escaped)[1:-1] for escaped in (False, True))
+    either = b"|".join(re.escape(_encoded(spelling)) for spelling in spellings)
+    return (
+        re.compile(rb'(?i)(?<!\\)"(?:%b)"\s*:\s*"?\s*' % either),
+        re.compile(rb"""(?i)(?<!\w)(?:%b)'?\s*:\s*["']?\s*""" % either),
+    )
+
+
+def _after_key(answer: str, name: str) -> tuple[re.Pattern[bytes], str] | None:
+    """How the key is written, and all that follows it. None unless it stands exactly once."""
+    encoded = _encoded(answer)
+    key = next((key for key in _keys(name) if key.search(encoded)), None)
+    if key is None or len(parts := key.split(encoded)) != 2:
+        return None
+    return key, parts[1].decode()
+
+
+def _written_label(
+    text: str, label: str, labels: Collection[str], name: str
+) -> _WrittenLabel | None:
+    answer, key = _answer_in(text), None
     if listed_label(answer, labels) != label:
-        encoded = _encoded(answer)
-        key = next((key for key in _KEYS if key.search(encoded)), None)
-        if key is None or len(parts := key.split(encoded)) != 2:
+        if (found := _after_key(answer, name)) is None:
             return None
-        answer = parts[1].decode()
+        key, answer = found
     own = label.strip().casefold()
     others = [other.strip().casefold() for other in labels if other != label]
     spelt = ""

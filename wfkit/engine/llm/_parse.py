@@ -6,6 +6,8 @@ from collections.abc import Collection, Iterator
 from functools import partial
 from typing import Any
 
+from wfkit.models._protocol import MOST_ALTERNATIVES
+
 _THOUGHTS = re.compile(r"\A.*</think>|<think>.*\Z", re.DOTALL)
 _FLAT_OBJECT = re.compile(r"\{[^{}]*\}")
 _AS_ASKED = re.compile(
@@ -18,15 +20,17 @@ class BadReply(Exception):
     """The reply cannot be used. The message tells the model why."""
 
 
-def verdict_in(text: str, labels: Collection[str]) -> tuple[str, float | None, bool, str]:
-    """The label, the confidence, whether that was a percentage, and the reason."""
+def verdict_in(
+    text: str, labels: Collection[str]
+) -> tuple[str, float | None, bool, str, tuple[str, ...]]:
+    """The label, the confidence, whether that was a percentage, the reason and any runners-up."""
     # Nearly all replies are exactly as asked, and this reads them in a quarter of the time.
     if found := _AS_ASKED(text):
         name, confidence, reason = found.groups("")
         if name in labels:
-            return name, float(confidence), False, reason
+            return name, float(confidence), False, reason, ()
     text = text if text.startswith("{") else without_thoughts(text)
-    answers = [fields for fields in json_objects(text) if "label" in fields]
+    answers = answers_in(text)
     if not answers:
         if listed_label(text, labels) is None:
             raise BadReply('it holds no JSON object with a "label"')
@@ -41,7 +45,20 @@ def verdict_in(text: str, labels: Collection[str]) -> tuple[str, float | None, b
             stated = None, False
     if label is None:
         raise BadReply(f"{first['label']!r:.60} is not one of the labels")
-    return label, *stated, str(answers[-1].get("reason") or "")
+    reason = str(answers[-1].get("reason") or "")
+    return label, *stated, reason, _alternatives(first.get("alternatives"), label, labels)
+
+
+def answers_in(text: str) -> list[dict[str, Any]]:
+    """Each JSON object that gives a label, with its keys in lower case."""
+    text = text if text.startswith("{") else without_thoughts(text)
+    return [answer for answer in json_objects(text) if "label" in answer]
+
+
+def _alternatives(said: object, label: str, labels: Collection[str]) -> tuple[str, ...]:
+    listed = (listed_label(other, labels) for other in said) if isinstance(said, list) else ()
+    others = dict.fromkeys(other for other in listed if other and other != label)
+    return tuple(others)[:MOST_ALTERNATIVES]
 
 
 def without_thoughts(text: str) -> str:

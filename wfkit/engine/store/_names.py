@@ -80,6 +80,7 @@ FIELDS = {
 """Each stored field with its attribute. Other types are stored by their attributes' names, which
 the fixtures pin. To rename one of those, list its type here."""
 LATER_FIELDS: dict[str, dict[str, Any]] = {
+    "wfkit:Guess": {"alternatives": (), "fields": None},
     "wfkit:Policy": {"masked": (), "bounds": (), "_reference": None},
     "wfkit:Reply": {"_token_sizes": None},
 }

@@ -11,6 +11,7 @@ from wfkit.engine.llm._extract import example
 from wfkit.models._digest import digest
 from wfkit.models._protocol import BaseWrapper, LabelChoice, Model, Reply, Request, verdict
 from wfkit.models._tokens import size_range
+from wfkit.models.fields._field import FieldValue, TicketField
 
 
 class DryRunBehaviour(NamedTuple):
@@ -65,7 +66,13 @@ class DryRunModel(BaseWrapper):
         if manner == "garbles" and self.can_write:
             return Reply("")
         label, confidence = self._pick(request._choice, self._truths[request._ticket.row or 0])
-        return Reply(verdict(label, confidence, "." * (40 if manner == "right" else 200)))
+        reason = "." * (40 if manner == "right" else 200)
+        fields = {field.name: self._pick_for(field) for field in request._choice.fields}
+        return Reply(verdict(label, confidence, reason, fields=fields))
+
+    def _pick_for(self, field: TicketField) -> tuple[FieldValue, float | None]:
+        value, confidence = self._pick(LabelChoice("", field.values), "")
+        return [value] if field.kind == "tags" else value, confidence
 
     def _pick(self, choice: LabelChoice, truth: str) -> tuple[str, float | None]:
         labels = list(choice.labels)

@@ -1,5 +1,7 @@
 """The baseline as a model: fitted on training tickets, or cross-fitted on those evaluated."""
 
+from threading import Lock
+
 import pandas as pd
 
 from wfkit._errors import BadSetUp, InputError, counted, listing
@@ -8,15 +10,18 @@ from wfkit.models._protocol import (
     BaseClassifier,
     Identity,
     LabelChoice,
-    Model,
     Prediction,
     Request,
     TicketRef,
 )
 from wfkit.models.classifiers._svm import Corpus, Svm
 from wfkit.models.classifiers._terms import Floats
+from wfkit.models.fields._field import TicketField
+from wfkit.models.fields._truths import column_of, labelled_by
 from wfkit.tickets._duplicates import normalise
 from wfkit.tickets._load import Source, as_tickets
+
+_LEARNING_A_FIELD = Lock()
 
 
 class Baseline(BaseClassifier):
@@ -31,19 +36,26 @@ class Baseline(BaseClassifier):
         self._cross_fitted_on: str | None = None
         self._held_out: dict[str, Svm] = {}
         self._margins: dict[tuple[Svm, str], Floats] = {}
-        if train is not None:
-            corpus = Corpus(as_tickets(train))
+        self._train = None if train is None else as_tickets(train)
+        self._evaluated: pd.DataFrame | None = None
+        self._by_field: dict[str, Baseline | None] = {}
+        if self._train is not None:
+            corpus = Corpus(self._train)
             self._svm, self._trained_on = corpus.fit(), set(corpus.texts)
             self._training = digest(sorted(zip(corpus.texts, corpus.labels, strict=True)))[:12]
 
     def _fingerprint(self, request: Request) -> object:
-        return [super()._fingerprint(request), self._training or self._cross_fitted_on]
+        choice = request._choice
+        model = self._for_field(choice) if choice and choice.field else self
+        learnt = model and (model._training or model._cross_fitted_on)
+        return [super()._fingerprint(request), learnt]
 
     def _identity(self) -> Identity:
         return Identity(self.name, self._training)
 
-    def _for_tickets(self, tickets: pd.DataFrame) -> Model:
+    def _for_tickets(self, tickets: pd.DataFrame) -> "Baseline":
         twin = Baseline()
+        twin._train, twin._evaluated = self._train, tickets
         texts = [normalise(text) for text in tickets["text"]]
         if self._svm:
             twin._svm, twin._trained_on = self._svm, self._trained_on
@@ -73,7 +85,42 @@ class Baseline(BaseClassifier):
         """Score in one batch, which is far quicker than ticket by ticket."""
         self._margins.update(zip(((svm, t) for t in texts), svm.margins(texts), strict=True))
 
+    def _for_field(self, choice: LabelChoice) -> "Baseline | None":
+        """A baseline that has the field's column for its label, fitted when it is first needed."""
+        assert choice.field
+        with _LEARNING_A_FIELD:
+            if choice.field not in self._by_field:
+                self._by_field[choice.field] = self._learn(TicketField(choice.field, choice.labels))
+            return self._by_field[choice.field]
+
+    def _learn(self, field: TicketField) -> "Baseline | None":
+        """None if too few tickets have a value to learn from."""
+        source = self._evaluated if self._train is None else self._train
+        if source is None or column_of(source, field.name) is None:
+            raise BadSetUp(
+                f'The baseline learns the field "{field.name}" from a column of that name. Give '
+                "it training tickets that have one, with train= or --train."
+            )
+        tickets = labelled_by(source, field)
+        known = tickets[tickets["label"] != ""]
+        if known["text"].map(normalise).nunique() < 2:
+            return None
+        if self._train is not None:
+            model = Baseline(known)
+            return model if self._evaluated is None else model._for_tickets(self._evaluated)
+        model = Baseline()._for_tickets(known)
+        # No fold has seen the text of a ticket without a value, so any of them may score it.
+        svm = next(iter(model._held_out.values()))
+        if unknown := sorted(set(map(normalise, tickets["text"])) - model._held_out.keys()):
+            model._held_out.update(dict.fromkeys(unknown, svm))
+            model._score_ahead(svm, unknown)
+        return model
+
     def _predict(self, choice: LabelChoice, ticket: TicketRef) -> Prediction:
+        if choice.field:
+            if model := self._for_field(choice):
+                return model._predict(choice._replace(field=None), ticket)
+            return Prediction(None, None, f'Too few tickets have a value of "{choice.field}".')
         svm = self._svm or self._held_out.get(normalise(ticket.text))
         if svm is None:
             raise BadSetUp(
@@ -81,10 +128,10 @@ class Baseline(BaseClassifier):
             )
         text = normalise(choice.text)
         margins = self._margins.get((svm, text))
-        best = svm.best(svm.margins([text])[0] if margins is None else margins, choice.labels)
+        best = svm.predict(svm.margins([text])[0] if margins is None else margins, choice.labels)
         if best is None:
             raise BadSetUp(
                 f"The baseline knows {listing(svm.labels)}, but the workflow asks for one of "
                 f"{listing(choice.labels)}."
             )
-        return Prediction(best[0], round(best[1], 4), "Highest SVM margin.")
+        return best

@@ -15,6 +15,7 @@ from wfkit.models._protocol import (
     Prediction,
     Request,
     TicketRef,
+    runners_up,
 )
 from wfkit.models.classifiers._embeddings import Embeddings
 from wfkit.models.classifiers._encoder import MOST_TOKENS, Encoder, Vector, unit
@@ -23,6 +24,8 @@ from wfkit.models.classifiers._model_files import (
     check_labels,
     in_words,
 )
+from wfkit.models.fields._field import TicketField
+from wfkit.models.fields._truths import column_of, labelled_by
 from wfkit.tickets._duplicates import normalise
 from wfkit.tickets._load import Source, as_tickets
 
@@ -37,16 +40,29 @@ class Embedder(BaseClassifier):
 
     def __init__(self, name: str, /, train: Source | None = None) -> None:
         self.name = f"embed:{name}"
-        embeddings = Embeddings(name)
-        self._examples: dict[str, list[str]] = {}
-        if train is not None:
-            tickets = as_tickets(train)
-            for text, label in zip(tickets["text"], tickets["label"], strict=True):
-                self._examples.setdefault(label.casefold(), []).append(text)
-        self._centres = _Centres(self.name, embeddings, self._examples)
+        self._embeddings = Embeddings(name)
+        self._train = None if train is None else as_tickets(train)
+        self._examples = {} if self._train is None else _by_label(self._train)
+        self._centres: dict[str | None, _Centres] = {
+            None: _Centres(self.name, self._embeddings, self._examples)
+        }
+        """By field, with None for the label."""
 
     def _fingerprint(self, request: Request) -> object:
-        return [super()._fingerprint(request), {k: sorted(v) for k, v in self._examples.items()}]
+        examples = self._centres_for(request._choice).examples
+        return [super()._fingerprint(request), {k: sorted(v) for k, v in examples.items()}]
+
+    def _centres_for(self, choice: LabelChoice | None) -> "_Centres":
+        """A field has examples if the training tickets have its column."""
+        if choice is None or choice.field is None:
+            return self._centres[None]
+        if choice.field not in self._centres:
+            examples = {}
+            if self._train is not None and column_of(self._train, choice.field):
+                field = TicketField(choice.field, choice.labels)
+                examples = _by_label(labelled_by(self._train, field))
+            self._centres.setdefault(choice.field, _Centres(self.name, self._embeddings, examples))
+        return self._centres[choice.field]
 
     def _for_tickets(self, tickets: pd.DataFrame) -> Model:
         trained_on = {normalise(text) for texts in self._examples.values() for text in texts}
@@ -59,13 +75,14 @@ class Embedder(BaseClassifier):
         return twin
 
     def _predict(self, choice: LabelChoice, ticket: TicketRef) -> Prediction:
-        if self._examples and self._examples.keys().isdisjoint(map(str.casefold, choice.labels)):
+        source = self._centres_for(choice)
+        if source.examples and source.examples.keys().isdisjoint(map(str.casefold, choice.labels)):
             raise BadSetUp(
-                f"{self.name} has examples of {listing(self._examples)}, but the workflow asks "
+                f"{self.name} has examples of {listing(source.examples)}, but the workflow asks "
                 f"for one of {listing(choice.labels)}. Spell them alike, or leave out train."
             )
         labels = tuple(sorted(choice.labels.items()))
-        encoder, centres = self._centres.of(labels)
+        encoder, centres = source.of(labels)
         if (tokens := encoder.tokens(choice.text)) is None:
             return Prediction(None, None, UNREADABLE)
         if len(labels) == 1:
@@ -79,14 +96,23 @@ class Embedder(BaseClassifier):
             round(1 - exp(-margin / _MARGIN_SCALE), 6),
             reason,
             len(tokens) == MOST_TOKENS,
+            runners_up(zip(dict(labels), similarity.tolist(), strict=True), labels[best][0]),
         )
+
+
+def _by_label(tickets: pd.DataFrame) -> dict[str, list[str]]:
+    examples: dict[str, list[str]] = {}
+    for text, label in zip(tickets["text"], tickets["label"], strict=True):
+        if label:
+            examples.setdefault(label.casefold(), []).append(text)
+    return examples
 
 
 class _Centres:
     """Each label's vector, made on first use and then shared between threads."""
 
     def __init__(self, spec: str, embeddings: Embeddings, examples: dict[str, list[str]]) -> None:
-        self._spec, self._embeddings, self._examples = spec, embeddings, examples
+        self._spec, self._embeddings, self.examples = spec, embeddings, examples
         self._learnt: dict[str, Vector | None] = {}
         self._by_labels: dict[_Labels, Vector] = {}
         self._lock = Lock()
@@ -114,7 +140,7 @@ class _Centres:
 
     def _sum_of_examples(self, encoder: Encoder, label: str) -> Vector | None:
         if label not in self._learnt:
-            readable = filter(None, map(encoder.tokens, sorted(set(self._examples.get(label, ())))))
+            readable = filter(None, map(encoder.tokens, sorted(set(self.examples.get(label, ())))))
             vectors = [encoder.vector(tokens) for tokens in readable]
             self._learnt[label] = np.sum(vectors, axis=0) if vectors else None
         return self._learnt[label]

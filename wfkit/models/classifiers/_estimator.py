@@ -16,6 +16,7 @@ from wfkit.models._protocol import (
     Request,
     TicketRef,
     Traits,
+    runners_up,
 )
 from wfkit.tickets._columns import cell_text
 from wfkit.tickets._duplicates import normalise
@@ -51,13 +52,15 @@ class FittedEstimator(BaseClassifier):
                 "function that translates its answer."
             )
         label = _label(self._estimator.predict([choice.text])[0])
-        return Prediction(label, self._confidence(choice.text, label), "Predicted.")
+        if not hasattr(self._estimator, "predict_proba"):
+            return Prediction(label, self._margin_confidence(choice.text), "Predicted.")
+        shares = np.asarray(self._estimator.predict_proba([choice.text]))[0]
+        own = shares[self._classes.index(label)] if self._classes else shares.max()
+        possible = (pair for pair in zip(self._classes, shares, strict=False) if pair[1] > 0)
+        others = runners_up(possible, label)
+        return Prediction(label, min(float(own), 1.0), "Predicted.", alternatives=others)
 
-    def _confidence(self, text: str, label: str) -> float | None:
-        if hasattr(self._estimator, "predict_proba"):
-            shares = np.asarray(self._estimator.predict_proba([text]))[0]
-            own = shares[self._classes.index(label)] if self._classes else shares.max()
-            return min(float(own), 1.0)
+    def _margin_confidence(self, text: str) -> float | None:
         if hasattr(self._estimator, "decision_function"):
             scores = np.sort(np.ravel(self._estimator.decision_function([text])))
             # With two classes there is one score, whose sign gives the class.

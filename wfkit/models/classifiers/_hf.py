@@ -15,6 +15,7 @@ from wfkit.models._protocol import (
     Reply,
     Request,
     TicketRef,
+    runners_up,
 )
 from wfkit.models.classifiers._model_files import (
     UNREADABLE,
@@ -99,7 +100,8 @@ class LabelScorer(BaseClassifier):
         reason = "Likeliest label."
         if shortened := kept != text:
             reason += f" Read the first {len(kept):,} of {len(text):,} tokens."
-        return Prediction(labels[best], round(shares[best], 6), reason, shortened)
+        others = runners_up(zip(labels, shares, strict=True), labels[best])
+        return Prediction(labels[best], round(shares[best], 6), reason, shortened, others)
 
 
 def _prompt(choice: LabelChoice) -> str:

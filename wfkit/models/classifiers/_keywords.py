@@ -6,7 +6,14 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
 from wfkit._errors import BadSetUp, InputError, listing
-from wfkit.models._protocol import BaseClassifier, LabelChoice, Prediction, Request, TicketRef
+from wfkit.models._protocol import (
+    BaseClassifier,
+    LabelChoice,
+    Prediction,
+    Request,
+    TicketRef,
+    runners_up,
+)
 from wfkit.tickets._duplicates import HAN, normalise
 
 _FILLER_WORDS = (
@@ -44,7 +51,7 @@ class Keywords(BaseClassifier):
         return [super()._fingerprint(request), self._rules]
 
     def _predict(self, choice: LabelChoice, ticket: TicketRef) -> Prediction:
-        if self._rules and self._rules.keys().isdisjoint(choice.labels):
+        if self._rules and not choice.field and self._rules.keys().isdisjoint(choice.labels):
             raise BadSetUp(
                 f"The keyword rules are for {listing(self._rules)}, but the workflow asks for one "
                 f"of {listing(choice.labels)}."
@@ -62,9 +69,9 @@ class Keywords(BaseClassifier):
             scores[label] = scores.get(label, 0) + weight
         best = max(scores, key=scores.__getitem__)
         matched = listing(word for label, word, _, _ in hits if label == best)
-        return Prediction(
-            best, round(scores[best] / (sum(scores.values()) + 0.5), 4), f"Matched {matched}."
-        )
+        confidence = round(scores[best] / (sum(scores.values()) + 0.5), 4)
+        others = runners_up(scores.items(), best)
+        return Prediction(best, confidence, f"Matched {matched}.", alternatives=others)
 
 
 @lru_cache(maxsize=4096)

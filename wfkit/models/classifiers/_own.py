@@ -74,6 +74,9 @@ class OwnClassifier(Wrapper):
     """
 
     def complete(self, request: Request) -> Reply:
+        if request._choice and (field := request._choice.field):
+            note = f"{self.name} gives only the label, so a person is asked about each field."
+            return Reply(f'No prediction of "{field}".', "refusal", cost=0.0, _sent=0, _note=note)
         reply = replace(self.inner.complete(request), cost=self._cost_of(0, 0, 0))
         if reply.finish_reason != "stop" or request._choice is None:
             return reply
@@ -82,7 +85,7 @@ class OwnClassifier(Wrapper):
             return reply
         alike = [label for label in labels if normalise(label) == normalise(said["label"])]
         if len(alike) == 1:
-            return replace(reply, text=verdict(alike[0], said["confidence"], said["reason"]))
+            return replace(reply, text=verdict(**said | {"label": alike[0]}))
         # A refusal is final. After a bad reply it would be asked again, and say the same.
         return replace(
             reply,

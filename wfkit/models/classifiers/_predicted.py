@@ -120,7 +120,8 @@ class Predicted(BaseClassifier):
     def _fingerprint(self, request: Request) -> object:
         """The answer itself, so that a cache cannot give one ticket that of its duplicate."""
         choice = request._choice
-        return [self.name, choice and self._predict(choice, request._ticket)]
+        said = choice and self._predict(choice, request._ticket)
+        return [self.name, said and [said.label, said.confidence, said.reason, said.shortened]]
 
     def _identity(self) -> Identity:
         """As for any model of this name, which is what saved policies hold."""

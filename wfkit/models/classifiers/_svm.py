@@ -12,6 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
 from wfkit._errors import InputError
+from wfkit.models._protocol import Prediction, runners_up
 from wfkit.models.classifiers._terms import (
     Floats,
     Rows,
@@ -113,14 +114,16 @@ class Svm:
         """A row for each normalised text, a column for each label."""
         return self.margins_of([counter.transform(texts) for counter in self._counters])
 
-    def best(self, margins: Floats, offered: Iterable[str]) -> tuple[str, float] | None:
+    def predict(self, margins: Floats, offered: Iterable[str]) -> Prediction | None:
         """The best of the offered labels and the chance that it is right; None if it knows none."""
         known = [label for label in offered if label.casefold() in self._column]
         if not known:
             return None
         among = margins[[self._column[label.casefold()] for label in known]]
         chance = expit(lead(among[None])[0] @ self.slopes + self.offset)
-        return known[int(among.argmax())], float(chance)
+        best = known[int(among.argmax())]
+        others = runners_up(zip(known, among.tolist(), strict=True), best)
+        return Prediction(best, round(float(chance), 4), "Highest SVM margin.", alternatives=others)
 
 
 def margins_of(features: Sparse, weights: Floats, bias: Floats) -> Floats:

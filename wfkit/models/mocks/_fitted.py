@@ -152,7 +152,8 @@ class FittedMock(MockLLM):
         elif answer.label is None:
             reply = replace(answer.reply, text="Simulated: no answer.", finish_reason="refusal")
         else:
-            text = verdict(answer.label, answer.confidence, answer.reason)
+            fields = self._field_answers(request) if choice.fields else None
+            text = verdict(answer.label, answer.confidence, answer.reason, fields=fields)
             reply = replace(answer.reply, text=text)
         return replace(reply, cost=reply.cost and reply.cost * self._price_factor)
 
@@ -162,7 +163,7 @@ class FittedMock(MockLLM):
             return recorded[request.repeat % len(recorded)]
         if choice is None or self._is_check(choice):
             return None
-        if self._profile.offered.isdisjoint(choice.labels):
+        if choice.field or self._profile.offered.isdisjoint(choice.labels):
             pool = self._profile.by_menu.get(frozenset(choice.labels))
             return rng.choice(pool) if pool else None
         return self._label(request, choice, rng)

@@ -140,7 +140,10 @@ class MockAgent(Model):
         labels = list(choice.labels)
         if isinstance(part, Mapping):
             return verdict(part["label"], part["confidence"], "Simulated.")
-        return self._classifier._classify(part if part in labels else labels[0], labels, rng)
+        return verdict(
+            *self._classifier._classify(part if part in labels else labels[0], labels, rng),
+            "Simulated.",
+        )
 
     def _garbled(self, value: Any, rng: Random) -> Any:
         """Extracted fields, of which one may be missing or wrong."""

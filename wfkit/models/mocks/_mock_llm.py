@@ -13,6 +13,7 @@ from wfkit._errors import BadSetUp, InputError, ModelError
 from wfkit.models._prices import token_price
 from wfkit.models._protocol import LabelChoice, Model, Reply, Request, verdict
 from wfkit.models._tokens import prompt_text, rough_tokens
+from wfkit.models.fields._field import FieldValue, TicketField
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -105,9 +106,13 @@ class MockLLM(Model):
         from wfkit.tickets._load import as_tickets
 
         table = as_tickets(tickets)
-        self._key = {}
-        for id_, text, label in zip(table["id"], table["text"], table["label"], strict=True):
+        self._key, self._table = {}, table
+        self._rows: dict[tuple[str | None, str], int] = {}
+        self._field_keys: dict[tuple[str, ...], list[FieldValue | None]] = {}
+        rows = zip(table["id"], table["text"], table["label"], strict=True)
+        for row, (id_, text, label) in enumerate(rows):
             self._key[id_, text] = self._key[None, text] = label
+            self._rows[id_, text] = self._rows[None, text] = row
         self._labels = set(table["label"])
         longest_first = sorted(self._labels, key=lambda label: (-len(label), label))
         self._mention = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, longest_first))})(?!\w)")
@@ -123,7 +128,8 @@ class MockLLM(Model):
         settings = [asdict(self._rates), self._seed, self._partners, repr(self._price)]
         truth = self._truth(request) if request._choice and request._choice.labels else None
         labels = sorted(self._labels) if truth else None
-        return [self.name, settings, labels, truth, request.messages, request.repeat]
+        fields = [self._field_truth(request, field) for field in _fields_of(request._choice)]
+        return [self.name, settings, labels, truth, request.messages, request.repeat, *fields]
 
     def complete(self, request: Request) -> Reply:
         prompt = prompt_text(request.messages)
@@ -144,12 +150,27 @@ class MockLLM(Model):
 
     def _truth(self, request: Request) -> tuple[str, str]:
         """The text and true label of the ticket that the request is about."""
+        key = self._ticket_key(request)
+        return key[1], self._key[key]
+
+    def _field_truth(self, request: Request, field: TicketField) -> FieldValue | None:
+        from wfkit.models.fields._truths import true_values
+
+        ticket, column = self._ticket_key(request), (field.name, field.kind, *field.values)
+        if column not in self._field_keys:
+            try:
+                self._field_keys[column] = true_values(self._table, field)
+            except InputError as error:
+                raise BadSetUp(f"The mock has no answer key for a field. {error}") from None
+        return self._field_keys[column][self._rows[ticket]]
+
+    def _ticket_key(self, request: Request) -> tuple[str | None, str]:
         if not self._key:
             raise BadSetUp("The mock has no answer key. Use wk.MockLLM(tickets).")
         ticket, asked = request._ticket, request._choice.text if request._choice else ""
         for key in ((ticket.id, ticket.text), (None, ticket.text), (None, asked)):
             if key in self._key:
-                return key[1], self._key[key]
+                return key
         raise ModelError(f"The mock's answer key has no ticket {asked[:60]!r}.")
 
     def _is_check(self, choice: LabelChoice) -> bool:
@@ -158,12 +179,17 @@ class MockLLM(Model):
     def _choose(self, request: Request, choice: LabelChoice, rng: Random) -> str:
         text, truth = self._truth(request)
         labels = list(choice.labels)
-        is_check = self._is_check(choice)
-        if not is_check and not self._labels.isdisjoint(labels):
-            # Seeded by the ticket, so that rewording a prompt does not look like a better model.
-            return self._classify(truth, labels, Random(ascii((self._seed, text, request.repeat))))
-        if not is_check:
-            return self._classify(labels[0], labels, rng)
+        if choice.field:
+            value, confidence = self._field_answers(request)[choice.field]
+            return verdict(str(value), confidence, "Simulated.")
+        if not self._is_check(choice):
+            if self._labels.isdisjoint(labels):
+                truth = labels[0]
+            else:
+                # Seeded by the ticket, so that a reworded prompt does not look like a better model.
+                rng = Random(ascii((self._seed, text, request.repeat)))
+            label, confidence = self._classify(truth, labels, rng)
+            return verdict(label, confidence, "Simulated.", fields=self._field_answers(request))
         named = self._mention.search(choice.text.replace(text, ""))
         noticed = Random(ascii((self._seed, text, "check"))).random() < self._rates.qa_catch
         if named and named[0] != truth and noticed:
@@ -172,7 +198,24 @@ class MockLLM(Model):
             return verdict("fail", 0.7, "Simulated: the reply misses a detail.")
         return verdict("pass", 0.9, "Simulated: the reply fits.")
 
-    def _classify(self, truth: str, labels: list[str], rng: Random) -> str:
+    def _field_answers(self, request: Request) -> dict[str, tuple[FieldValue, float]]:
+        """Each field is right or wrong by itself. Where its cell is empty, any value may come."""
+        answers: dict[str, tuple[FieldValue, float]] = {}
+        for field in _fields_of(request._choice):
+            truth, values = self._field_truth(request, field), list(field.values)
+            text = self._ticket_key(request)[1]
+            rng = Random(ascii((self._seed, text, request.repeat, field.name)))
+            if field.kind == "tags":
+                outcome, confidence = self._classify("right", ["right", "wrong"], rng)
+                tags = set(truth or ()).intersection(values)
+                if outcome == "wrong":
+                    tags ^= {rng.choice(values)}
+                answers[field.name] = sorted(tags), confidence
+            else:
+                answers[field.name] = self._classify(str(truth or rng.choice(values)), values, rng)
+        return answers
+
+    def _classify(self, truth: str, labels: list[str], rng: Random) -> tuple[str, float]:
         chance = self._rates.accuracy
         if 0 < chance < 1:
             chance = rng.betavariate(chance * _CONCENTRATION, (1 - chance) * _CONCENTRATION)
@@ -181,4 +224,10 @@ class MockLLM(Model):
         right = truth in labels and (rng.random() < chance or not others)
         label = truth if right else rng.choice(partners or others)
         confidence = chance + self._rates.overconfidence * (1 - chance)
-        return verdict(label, round(confidence, 2), "Simulated.")
+        return label, round(confidence, 2)
+
+
+def _fields_of(choice: LabelChoice | None) -> tuple[TicketField, ...]:
+    if choice is None:
+        return ()
+    return (TicketField(choice.field, choice.labels),) if choice.field else choice.fields
