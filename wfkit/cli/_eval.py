@@ -23,6 +23,9 @@ def eval_command(
     ] = None,
     *,
     ticket_flags: TicketFlags,
+    labels: Annotated[
+        str | None, flag("A,B,...", "The labels to choose from, beyond those of the tickets.")
+    ] = None,
     column: flags.Columns = None,
     workflow: flags.Flow = None,
     instructions: flags.Instructions = None,
@@ -61,6 +64,8 @@ def eval_command(
     thresholds: Annotated[str | None, flag("T,T,...", "The grid. Default: 0 to 1 by 0.01.")] = None,
     max_error: flags.MaxError = None,
     error: flags.ErrorKind = None,
+    max_miss: flags.MaxMiss = None,
+    max_wrong_arrivals: flags.MaxWrongArrivals = None,
     least_cost: Annotated[
         bool, Option("--least-cost", help="Recommend the least total cost.")
     ] = False,

@@ -1,5 +1,6 @@
 """The flags that several commands take, and the parsers of their values."""
 
+import csv
 import json
 from typing import Annotated, Any
 
@@ -38,7 +39,17 @@ Batch = Annotated[
 ]
 Concurrency = Annotated[int | None, flag("N", "Tickets at once. Default: 8 on a server.")]
 MaxError = Annotated[float | None, flag("E", "The error to certify. Default: 0.05.")]
-ErrorKind = Annotated[str | None, flag("KIND", "What counts as wrong: label or route.")]
+ErrorKind = Annotated[
+    str | None, flag("KIND", "What counts as wrong: label, route or a scorer's name.")
+]
+MaxMiss = Annotated[
+    list[str] | None,
+    flag("LABEL=SHARE", "Also certify how much of a label is automated to another. Repeat."),
+]
+MaxWrongArrivals = Annotated[
+    list[str] | None,
+    flag("ROUTE=SHARE", "Also certify how much of what a route gets is wrong. Repeat."),
+]
 Instructions = Annotated[
     str | None, flag("TEXT", "Your own words for the model, above the labels.")
 ]
@@ -55,6 +66,26 @@ def numbers(text: str, name: str) -> list[float]:
         return [float(part) for part in text.split(",") if part.strip()]
     except ValueError:
         raise InputError(f'{name} takes numbers such as 0.5,0.7, not "{text}".') from None
+
+
+def shares(given: list[str], name: str) -> dict[str, float]:
+    """Each NAME=SHARE. The name may hold an equals sign."""
+    found = {}
+    for pair in given:
+        key, _, text = pair.rpartition("=")
+        try:
+            found[key.strip()] = float(text)
+        except ValueError:
+            key = ""
+        if not key:
+            raise InputError(f'{name} takes a name and a share, such as fraud=0.01, not "{pair}".')
+    return found
+
+
+def names(text: str) -> list[str]:
+    """Names between commas. One that holds a comma is in double quotes, as in a CSV file."""
+    rows = csv.reader(text.splitlines(), skipinitialspace=True)
+    return [name.strip() for row in rows for name in row if name.strip()]
 
 
 def pairs(given: list[str] | None, name: str, *, keep_ids: bool = False) -> dict[str, Any]:

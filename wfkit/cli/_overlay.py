@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from wfkit._errors import InputError
 from wfkit._paths import suite_path
-from wfkit.cli._flags import flag_for, numbers, pairs
+from wfkit.cli._flags import flag_for, names, numbers, pairs, shares
 from wfkit.evaluation.suite._format import OWN_MODEL, Suite, checked_suite, read_suite, spec_kind
 from wfkit.models._registry import trainable_kinds
 from wfkit.tickets._options import ReadOptions
@@ -47,6 +47,10 @@ def overlay(
     settings |= _among(flags, *_SUITE_FLAGS)
     settings["tickets"] |= _among(flags, *TICKET_FLAGS)
     settings["recommend"] |= _among(flags, *_RECOMMEND_FLAGS)
+    for name, given in _among(flags, "max_miss", "max_wrong_arrivals").items():
+        bounds = settings["recommend"].get(name, {})
+        settings["recommend"][name] = bounds | shares(given, flag_for(name))
+    settings["labels"] = dict.fromkeys(names(flags.get("labels", ""))) | settings["labels"]
     settings |= _among(flags, "instructions")
     if "no_reply" in flags:
         settings["reply"] = False

@@ -25,6 +25,7 @@ from wfkit.evaluation.analysis._calibration import Calibration, opinions
 from wfkit.evaluation.analysis._groups import groups_of
 from wfkit.evaluation.cluster._connect import Cluster
 from wfkit.evaluation.metrics._agreement import Agreement, measure_agreement
+from wfkit.evaluation.metrics._error_cost import ErrorCost
 from wfkit.evaluation.metrics._intervals import Interval
 from wfkit.evaluation.metrics._rows import metric_rows
 from wfkit.evaluation.metrics._scoring import Scorer
@@ -34,7 +35,7 @@ from wfkit.evaluation.runner._outcome import Outcome
 from wfkit.evaluation.runner._ticket_runs import GridLines
 from wfkit.evaluation.storage._outcome_table import Selection
 from wfkit.models.mocks._fitted import FittedMock
-from wfkit.tickets._load import Source
+from wfkit.tickets._load import Source, check_labelled
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -55,14 +56,14 @@ def evaluate(
     columns: Sequence[str] | None = None,
     concurrency: int | None = None,
     human_cost: float = 1.0,
-    error_cost: float = 5.0,
+    error_cost: ErrorCost = 5.0,
     budget: float | None = None,
     scorers: Mapping[str, Scorer] | None = None,
     scripted: bool = False,
     reviewer: TicketReviewer | None = None,
     cluster: Cluster = None,
 ) -> Evaluation:
-    """Replay labelled tickets through `flow`, with a simulated reviewer for `ask_human`.
+    """Replay tickets through `flow`, with a simulated reviewer for `ask_human`.
 
     The workflow sees each ticket's `id`, `text` and the named `columns`. `routes` maps label to
     route. A ticket predicted as `out_of_scope` counts as going to a person. The two costs are per
@@ -71,12 +72,17 @@ def evaluate(
     function of a ticket and its run, whose mean becomes a metric. With a keyword-only `judge` it
     may ask the model for the role "judge".
 
+    `error_cost` may depend on the labels: `{(true, given): cost}`, `{true: {given: cost}}` or
+    `{true: cost}`, where "*" stands for any other label, or a function of the two. Tickets loaded
+    with `unlabelled=True` are run too, and what needs a true label is measured on the others.
+
     With `scripted`, the columns `answers` and `faults` say what each ticket's people answer and
     which of its tools fail. `reviewer(ticket, question)` is asked what no script answers.
 
     `cluster` is a Dask client, or a scheduler's address, whose workers then run the tickets.
     """
     scored = ScoredRuns.of(flow, tickets, llm, EvaluationOptions().updated(locals()))
+    scored.check_error_cost()
     return Evaluation(scored, flow._with_defaults(params))._delivered()
 
 
@@ -107,7 +113,7 @@ class Evaluation(Result):
         columns: dict[str, Any] = {
             "predicted": [o.predicted for o in outcomes],
             "confidence": [o.confidence for o in outcomes],
-            "correct": metric_table.right[rows],
+            "correct": metric_table.where_labelled(metric_table.right, rows),
             "outcome": [o.label for o in outcomes],
             "route": [metric_table.scoring.route_taken(o) for o in outcomes],
             "handled": np.select(
@@ -127,6 +133,15 @@ class Evaluation(Result):
             columns[name] = [scores[row] for row in rows]
         table = self._finished[["id", "text", "label"]]
         return pd.concat([table, pd.DataFrame(columns, table.index)], axis=1)
+
+    def _labelled_tickets(self, wish: str) -> pd.DataFrame:
+        self._check_some_labelled(wish)
+        return self.tickets[self.tickets["label"] != ""].astype({"correct": bool})
+
+    def _labelled_outcomes(self, wish: str) -> Sequence[Outcome]:
+        self._check_some_labelled(wish)
+        labelled = self._scored.metric_table().labelled[self._rows]
+        return Selection(self._scored.runner.outcomes, self._rows[labelled])
 
     def run(self, id: str) -> Run:
         """The run of the first ticket with this id, with its whole trace."""
@@ -150,6 +165,7 @@ class Evaluation(Result):
         return replace(run, events=tuple(events))
 
     def _fitted_mock(self, seed: int) -> FittedMock:
+        check_labelled(self._finished, "The evaluation")
         runner = self._scored.runner
         traces = (self._restated(outcome.run).events for outcome in self._outcomes)
         texts = enumerate(runner.tickets["text"])
@@ -160,8 +176,8 @@ class Evaluation(Result):
 
     def calibration(self) -> Calibration:
         """Whether the confidence can be trusted: ECE, AURC and AUROC, with `.plot()`."""
-        sources = opinions(self._outcomes, self._scored.truths)
-        return Calibration(sources, self._title, len(self._outcomes))
+        sources = opinions(outcomes := self._labelled_outcomes("Calibration"), self._scored.truths)
+        return Calibration(sources, self._labelled_title, len(outcomes))
 
     def agreement(self, scorer: str, column: str) -> Agreement:
         """How well a scorer agrees with people's verdicts in a column of the tickets.
@@ -180,19 +196,19 @@ class Evaluation(Result):
 
     def by_label(self) -> pd.DataFrame:
         """Each label's precision, recall and F1, worst first, and how it fares when automated."""
-        return _classes.by_label(self.tickets)
+        return _classes.by_label(self._labelled_tickets("by_label"))
 
     def confusions(self, top: int | None = 10) -> pd.DataFrame:
         """The commonest pairs of true and predicted label, each with a ticket to look at."""
-        return _classes.confusions(self.tickets).iloc[:top]
+        return _classes.confusions(self._labelled_tickets("confusions")).iloc[:top]
 
     def mistakes(self, top: int | None = 10) -> pd.DataFrame:
         """The wrong predictions, surest first."""
-        return _classes.mistakes(self.tickets).iloc[:top]
+        return _classes.mistakes(self._labelled_tickets("mistakes")).iloc[:top]
 
     def label_errors(self, top: int | None = 10) -> pd.DataFrame:
         """Tickets whose own label is likely wrong: the model and similar tickets say another."""
-        return _classes.label_errors(self.tickets).iloc[:top]
+        return _classes.label_errors(self._labelled_tickets("label_errors")).iloc[:top]
 
     def by(self, column: str) -> pd.DataFrame:
         """The metrics for each value of a ticket column. Many numbers are cut into ranges."""
@@ -242,9 +258,10 @@ class Evaluation(Result):
         """True against predicted labels."""
         from wfkit.display.plots._confusion import confusion_plot
 
-        predicted = [outcome.predicted for outcome in self._outcomes]
-        truths = [self._scored.truths[row] for row in self._completion.rows]
-        return confusion_plot(truths, predicted, self._title, ax)
+        outcomes = self._labelled_outcomes("plot_confusion")
+        predicted = [outcome.predicted for outcome in outcomes]
+        truths = [self._scored.truths[outcome.row] for outcome in outcomes]
+        return confusion_plot(truths, predicted, self._labelled_title, ax)
 
     def draw(self) -> Diagram:
         """The workflow's graph, with the number of times that each edge was taken."""

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from wfkit._errors import InputError
 from wfkit.evaluation.cluster._connect import Cluster
+from wfkit.evaluation.metrics._error_cost import ErrorCost
 from wfkit.evaluation.metrics._judge import takes_judge
 from wfkit.evaluation.metrics._scoring import Scorer, Scoring
 from wfkit.evaluation.runner._case_script import TicketReviewer
@@ -24,7 +25,7 @@ class EvaluationOptions:
     columns: Sequence[str] | None = None
     concurrency: int | None = None
     human_cost: float = 1.0
-    error_cost: float = 5.0
+    error_cost: ErrorCost = 5.0
     budget: float | None = None
     scorers: Mapping[str, Scorer] | None = None
     scripted: bool = False

@@ -10,7 +10,7 @@ from wfkit._errors import InputError, listing, suggestion
 from wfkit.evaluation._scored_runs import ScoredRuns
 from wfkit.evaluation.metrics._scoring import Scorer
 from wfkit.tickets._labels import spelt_as
-from wfkit.tickets._load import as_tickets
+from wfkit.tickets._load import as_tickets, keeps_unlabelled
 
 _GivenPrices = Sequence[float] | Mapping[str, Sequence[float]] | None
 
@@ -54,11 +54,11 @@ def _relabelled(tickets: pd.DataFrame, labels: Mapping[str, str] | pd.DataFrame)
         if unknown := by_id.keys() - set(tickets["id"]):
             raise InputError(f"labels: no ticket has the id {listing(sorted(unknown))}.")
         return tickets.assign(label=tickets["id"].map(by_id).fillna(tickets["label"]))
-    tables = as_tickets(labels), tickets
+    tables = as_tickets(labels, unlabelled=keeps_unlabelled(labels)), tickets
     new, old = (t["label"].set_axis(k) for t, k in zip(tables, ticket_keys(tables), strict=True))
     if not old.index.isin(new.index).any():
         raise InputError("labels has none of these tickets. They are matched by their text.")
-    return tickets.assign(label=new.reindex(old.index).fillna(old).to_numpy())
+    return tickets.assign(label=new[new != ""].reindex(old.index).fillna(old).to_numpy())
 
 
 def ticket_keys(tables: Sequence[pd.DataFrame]) -> list[pd.MultiIndex]:

@@ -8,12 +8,13 @@ from typing import Any, Self
 
 import pandas as pd
 
-from wfkit._errors import LimitReached, ModelUnavailable, counted
+from wfkit._errors import InputError, LimitReached, ModelUnavailable, counted
 from wfkit.display._shown import Shown
 from wfkit.evaluation._caveats import caveats
 from wfkit.evaluation._rescore import rescored
 from wfkit.evaluation._scored_runs import ScoredRuns
 from wfkit.evaluation.analysis._diagnose import Diagnosis, faults, rival_hits
+from wfkit.evaluation.metrics._error_cost import ErrorCost
 from wfkit.evaluation.metrics._scoring import Scorer
 from wfkit.evaluation.runner._evaluation_runner import Completion
 from wfkit.evaluation.runner._outcome import Outcome
@@ -105,7 +106,7 @@ class Result(Shown):
         self,
         *,
         human_cost: float | None = None,
-        error_cost: float | None = None,
+        error_cost: ErrorCost | None = None,
         price: Sequence[float] | Mapping[str, Sequence[float]] | None = None,
         routes: Mapping[str, str] | None = None,
         out_of_scope: str | None = None,
@@ -118,7 +119,10 @@ class Result(Shown):
         corrections by ticket id, or a table of tickets. `scorers` are added.
         """
         given = {name: value for name, value in locals().items() if value is not None}
-        return self._on(rescored(self._scored, given, price, labels, scorers or {}))
+        fresh = rescored(self._scored, given, price, labels, scorers or {})
+        if error_cost is not None:
+            fresh.check_error_cost()
+        return self._on(fresh)
 
     def diagnose(
         self, max_error: float = 0.05, *, rivals: Sequence[str | Model] = ("keywords", "baseline")
@@ -144,6 +148,25 @@ class Result(Shown):
     @property
     def _title(self) -> str:
         return f"{self._scored.subject}, {self._size}{' (partial)' if self.partial else ''}"
+
+    @property
+    def _labelled(self) -> int:
+        """How many of the finished tickets have a true label."""
+        return int((self._finished["label"] != "").sum())
+
+    @property
+    def _labelled_title(self) -> str:
+        """For what is measured on the labelled tickets alone."""
+        if self._labelled == len(self._completion.rows):
+            return self._title
+        return f"{self._title}, of which the {self._labelled:,} labelled"
+
+    def _check_some_labelled(self, wish: str) -> None:
+        if not self._labelled:
+            raise InputError(
+                f"{wish} needs true labels, and none of these tickets has one. Label a random "
+                "sample of them, and add those labels with .rescore(labels={id: label})."
+            )
 
     @property
     def _finished(self) -> pd.DataFrame:

@@ -25,7 +25,7 @@ from wfkit.evaluation.storage._outcome_table import blocks
 from wfkit.models._protocol import Identity, Model
 from wfkit.tickets._columns import plain
 from wfkit.tickets._duplicates import one_of_each
-from wfkit.tickets._load import Source, as_tickets
+from wfkit.tickets._load import Source, as_tickets, keeps_unlabelled
 from wfkit.tickets._mask import masked_value
 
 _SCORED_AT_ONCE = 2000
@@ -46,6 +46,7 @@ class ScoredRuns:
         self.tickets = runner.tickets if tickets is None else tickets
         self._truth_codes, labels = pd.factorize(self.tickets["label"])
         self.truths: list[str] = labels.to_numpy(object)[self._truth_codes].tolist()
+        """Each ticket's true label, or "" if it has none."""
         self.scores: dict[str, list[Score]] = {name: [] for name in scoring.scorers}
         """What each scorer gave each of the runner's outcomes."""
         self.scores |= {name: list(values) for name, values in (scores or {}).items()}
@@ -62,7 +63,10 @@ class ScoredRuns:
         flow = checked_flow(flow)
         if options.routes is None:
             options = replace(options, routes=flow.routes)
-        scoring, table = options.scoring(), as_tickets(tickets)
+        scoring, table = (
+            options.scoring(),
+            as_tickets(tickets, unlabelled=keeps_unlabelled(tickets)),
+        )
         if flow._policy and (keys := [key for key in flow._policy.masked if key in table]):
             table = table.assign(**{key: table[key].map(masked_value) for key in keys})
             table.attrs["masked"] = keys
@@ -112,9 +116,30 @@ class ScoredRuns:
         return scored and all(outcome.label is None for outcome in self.runner.outcomes)
 
     @cached_property
+    def labelled(self) -> list[int]:
+        """The rows of the tickets that have a true label."""
+        return [row for row, truth in enumerate(self.truths) if truth]
+
+    @cached_property
     def distinct(self) -> list[int]:
-        """One row from each group of duplicates, since copies are no new evidence."""
-        return one_of_each(self.tickets["id"].tolist(), self.tickets["text"].tolist())
+        """One labelled row from each group of duplicates, since copies are no new evidence."""
+        if not self.labelled:
+            return []
+        tickets = self.tickets.iloc[self.labelled]
+        places = one_of_each(tickets["id"].tolist(), tickets["text"].tolist())
+        return [self.labelled[place] for place in places]
+
+    @property
+    def labels(self) -> set[str]:
+        """Those that the tickets have, the routes name, or the runs so far have given."""
+        named = [*self.scoring.routes, *(self.runner.flow.routes or ()), self.scoring.out_of_scope]
+        given = self.metric_table().given_labels if self.runner.outcomes else ()
+        return set(filter(None, [*self.truths, *named, *given]))
+
+    def check_error_cost(self) -> None:
+        """Raise InputError for a misspelt label. With no labelled ticket, no error is priced."""
+        if self.labelled and self.scoring.error_costs.flat is None:
+            self.scoring.error_costs.check_labels(self.labels)
 
     @property
     def _workflow_models(self) -> dict[str, Model]:
@@ -151,10 +176,14 @@ class ScoredRuns:
         return f"{self.runner.flow.name}{on}{stamp}"
 
     @property
+    def error_cost_text(self) -> str:
+        return self.scoring.error_costs.text(self.labels)
+
+    @property
     def assumptions(self) -> str:
         return (
             f"Assumed costs: {self.scoring.human_cost:g} for a ticket that a person handles, and "
-            f"{self.scoring.error_cost:g} for a wrong automatic one."
+            f"{self.error_cost_text} for a wrong automatic one."
         ) + (f" Money is in {self.runner.currency}." if self.runner.currency else "")
 
 

@@ -19,6 +19,7 @@ from wfkit.evaluation._options import EvaluationOptions
 from wfkit.evaluation._result import Result, raise_or_warn
 from wfkit.evaluation._scored_runs import ScoredRuns
 from wfkit.evaluation.cluster._connect import Cluster
+from wfkit.evaluation.metrics._error_cost import ErrorCost
 from wfkit.evaluation.metrics._rows import grid_rows
 from wfkit.evaluation.metrics._scoring import Scorer
 from wfkit.evaluation.recommend._goal import Goal
@@ -55,7 +56,7 @@ def sweep(
     columns: Sequence[str] | None = None,
     concurrency: int | None = None,
     human_cost: float = 1.0,
-    error_cost: float = 5.0,
+    error_cost: ErrorCost = 5.0,
     budget: float | None = None,
     scorers: Mapping[str, Scorer] | None = None,
     scripted: bool = False,
@@ -69,6 +70,7 @@ def sweep(
     """
     points = Grid({"threshold": THRESHOLDS} if grid is None else grid)
     scored = ScoredRuns.of(flow, tickets, llm, EvaluationOptions().updated(locals()))
+    scored.check_error_cost()
     return Sweep(scored, points, flow._with_defaults(params))._delivered()
 
 
@@ -144,6 +146,8 @@ class Sweep(Result):
         delta: float = 0.05,
         *,
         error: str = "label",
+        max_miss: Mapping[str, float] | None = None,
+        max_wrong_arrivals: Mapping[str, float] | None = None,
         least_cost: bool = False,
         max_human: float | None = None,
         per_class: bool = False,
@@ -155,7 +159,9 @@ class Sweep(Result):
 
         The target is 0.05 by default, and the promise fails with probability `delta` at most.
 
-        error: what counts as wrong, the "label" or the "route".
+        error: what counts as wrong, the "label", the "route", or a yes-or-no scorer's no.
+        max_miss: by label, the share of its tickets that may be automated to another label.
+        max_wrong_arrivals: by route, the share of its automatic tickets that may be wrong.
         least_cost: the least `total_cost` instead. It is certified only if `max_error` is given.
         max_human: the least error while people get at most this share, both certified.
         per_class: a threshold for each predicted label.
@@ -165,7 +171,17 @@ class Sweep(Result):
         Thresholds between grid points are tried too, which may take a few more model calls.
         A partial sweep certifies nothing.
         """
-        goal = Goal(max_error, delta, error, least_cost, max_human, per_class, cascade)
+        goal = Goal(
+            max_error,
+            delta,
+            error,
+            least_cost,
+            max_human,
+            per_class,
+            cascade,
+            max_miss=max_miss,
+            max_wrong_arrivals=max_wrong_arrivals,
+        )
         advice, stop = self._advice(goal, parameter, fixed)
         if not self.partial:
             raise_or_warn(stop, advice)
@@ -273,7 +289,9 @@ class Sweep(Result):
 
         grid, scored, wanted = self._grid, self._scored, self._defaults()
         mark = CurveMarks(f"Accuracy, routing, loops and cost by {name}", max_error)
-        if advice:
+        if not self._labelled:
+            mark = CurveMarks(f"Routing, loops and cost by {name}. Accuracy is unknown", max_error)
+        elif advice:
             wanted |= advice.params or {}
             headline = f"Simulated: {advice._headline}" if self.simulated else advice._headline
             marks = advice.threshold, advice.uncertified_threshold
@@ -288,9 +306,8 @@ class Sweep(Result):
         shown = [all(same(p[key], value) for key, value in held.items()) for p in grid.points()]
         metric_table = scored.metric_table()
         table = pd.concat([self.table, self.intervals.drop(columns=list(grid.axes))], axis=1)
-        table["handling_cost"] = [
-            metric_table.handling_cost[self._coverage.at(p)].mean() for p in self._places
-        ]
+        handling = [metric_table.mean_handling_cost(self._coverage.at(p)) for p in self._places]
+        table["handling_cost"] = handling
         title = ", ".join([self._title, *(f"{key} {value!r:.30}" for key, value in held.items())])
         return curves_plot(
             table[shown].sort_values(name), name, mark, title, scored.assumptions, axes

@@ -20,7 +20,7 @@ from wfkit.evaluation.runner._ticket_runs import GridLines, RunConfig, TicketRun
 from wfkit.models._clock import CLOCK
 from wfkit.models._prices import one_currency
 from wfkit.models._protocol import Model
-from wfkit.tickets._load import Source, as_tickets
+from wfkit.tickets._load import Source, as_tickets, keeps_unlabelled
 
 _PROBED_TICKETS = 3
 _NO_CALL_SEEN = (
@@ -76,7 +76,8 @@ def estimate(
     get cached replies where there are some, and else made-up ones that take them along the
     cheapest, the usual and the dearest path. A call that goes round `ctx` is made and not counted.
     """
-    flow, table = checked_flow(flow), as_tickets(tickets)
+    flow = checked_flow(flow)
+    table = as_tickets(tickets, unlabelled=keeps_unlabelled(tickets))
     flow._check_declared(() if grid is None else Grid(grid).axes)
     models = by_role(llm)
     names = ", ".join(dict.fromkeys(model.name for model in models.values())) or "no model"

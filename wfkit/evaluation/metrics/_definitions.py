@@ -28,7 +28,9 @@ class JudgedOutcomes(Protocol):
     auto: NDArray[np.bool_]
     wrong: NDArray[np.bool_]
     misrouted: NDArray[np.bool_]
+    labelled: NDArray[np.bool_]
     llm_cost: NDArray[np.float64]
+    running_cost: NDArray[np.float64]
     total_cost: NDArray[np.float64]
     truth: NDArray[np.intp]
     """The true label as a code, where 0 is out of scope."""
@@ -49,6 +51,9 @@ class Measure(NamedTuple):
     def sample(self, rows: OutcomeNumbers) -> NDArray[Any]:
         return self.values[rows if self.among is None else rows[self.among[rows]]]
 
+    def within(self, outcomes: NDArray[np.bool_]) -> "Measure":
+        return Measure(self.values, outcomes if self.among is None else self.among & outcomes)
+
     def mean(self, rows: OutcomeNumbers) -> float | None:
         sample = self.sample(rows)
         mean = float(sample.sum() / len(sample)) if len(sample) else None
@@ -68,9 +73,9 @@ class Metric:
     _: KW_ONLY
     statistic: Callable[[JudgedOutcomes, OutcomeNumbers], float] | None = None
     """For any other figure, which has no interval and no paired test."""
-    only_with: Literal["out_of_scope", "fallback"] | None = None
+    only_with: Literal["out_of_scope", "fallback", "unlabelled"] | None = None
     needs_label: bool = False
-    """Whether it means nothing for a workflow that gives no label."""
+    """Whether it compares the given label with the true one, and so skips unlabelled tickets."""
     has_interval: bool = True
     at_most_one: bool = False
     """For a score. A gate's limit above 1 is then refused, as it is for a rate."""
@@ -113,6 +118,9 @@ def _matthews_correlation(o: JudgedOutcomes, rows: OutcomeNumbers) -> float:
 # fmt: off
 METRICS = {
     "n": Metric("count", "higher", "tickets", statistic=lambda _, rows: len(rows), summaries=()),
+    "n_labelled": Metric(
+        "count", "higher", "labelled", statistic=lambda o, rows: int(o.labelled[rows].sum()),
+        only_with="unlabelled", summaries=()),
     "accuracy": Metric("rate", "higher", "accuracy", lambda o: Measure(o.right), needs_label=True),
     "auto_rate": Metric(
         "rate", "higher", "auto", lambda o: Measure(o.auto), summaries=("grid", "comparison")),
@@ -139,23 +147,26 @@ METRICS = {
         only_with="fallback", summaries=("grid",), hide_zero=True, column_after="failure_rate"),
     "overall_accuracy": Metric(
         "rate", "higher", "overall accuracy", lambda o: Measure(o.truth == o.given),
-        only_with="out_of_scope", summaries=()),
+        needs_label=True, only_with="out_of_scope", summaries=()),
     "in_scope_accuracy": Metric(
         "rate", "higher", "in scope", lambda o: Measure(o.truth == o.given, among=o.truth != 0),
-        only_with="out_of_scope", summaries=()),
+        needs_label=True, only_with="out_of_scope", summaries=()),
     "oos_recall": Metric(
         "rate", "higher", "rejected", lambda o: Measure(o.truth == o.given, among=o.truth == 0),
-        only_with="out_of_scope", summaries=()),
+        needs_label=True, only_with="out_of_scope", summaries=()),
     "weighted_f1": Metric(
         "score", "higher", "weighted F1", statistic=_weighted_f1,
-        only_with="out_of_scope", at_most_one=True, summaries=()),
+        needs_label=True, only_with="out_of_scope", at_most_one=True, summaries=()),
     "mcc": Metric(
         "score", "higher", "MCC", statistic=_matthews_correlation,
-        only_with="out_of_scope", at_most_one=True, summaries=()),
+        needs_label=True, only_with="out_of_scope", at_most_one=True, summaries=()),
     "llm_calls": Metric(
         "count", "lower", "LLM calls", lambda o: Measure(o.each(lambda run: run.llm_calls)),
         has_interval=False, summaries=("cases",)),
     "llm_cost": Metric("money", "lower", "LLM cost", lambda o: Measure(o.llm_cost)),
+    "running_cost": Metric(
+        "money", "lower", "running cost", lambda o: Measure(o.running_cost),
+        only_with="unlabelled", summaries=("grid", "comparison")),
     "total_cost": Metric(
         "money", "lower", "total cost", lambda o: Measure(o.total_cost),
         needs_label=True, summaries=("grid", "comparison")),
@@ -163,7 +174,14 @@ METRICS = {
 # fmt: on
 
 
-def metric_names(*, out_of_scope: bool, fallback: bool = True) -> list[str]:
-    """The metrics of an evaluation with or without an out-of-scope label and a fallback model."""
-    present = {None: True, "out_of_scope": out_of_scope, "fallback": fallback}
+def metric_names(
+    *, out_of_scope: bool, fallback: bool = True, unlabelled: bool = False
+) -> list[str]:
+    """The metrics of an evaluation that has, or lacks, each of these."""
+    present = {
+        None: True,
+        "out_of_scope": out_of_scope,
+        "fallback": fallback,
+        "unlabelled": unlabelled,
+    }
     return [name for name, metric in METRICS.items() if present[metric.only_with]]

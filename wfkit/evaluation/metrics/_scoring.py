@@ -12,6 +12,7 @@ from wfkit._errors import InputError, ModelUnavailable, listing
 from wfkit.engine._run import Run
 from wfkit.engine.tools._tool import supplied_to
 from wfkit.evaluation.metrics._definitions import METRICS
+from wfkit.evaluation.metrics._error_cost import ErrorCost, ErrorCosts
 from wfkit.evaluation.metrics._judge import Judges, NoVerdict, takes_judge
 from wfkit.evaluation.runner._outcome import Outcome
 from wfkit.evaluation.runner._param_region import is_number
@@ -38,15 +39,16 @@ class Scoring:
     routes: Mapping[str, str]
     out_of_scope: str | None
     human_cost: float
-    error_cost: float
+    error_cost: ErrorCost
     scorers: Mapping[str, Scorer] = field(default_factory=dict)
     prices: Mapping[str, Sequence[float]] = field(default_factory=dict)
     """By a model's name, a price that replaces the one at which its calls were made."""
+    error_costs: ErrorCosts = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
-        for name, cost in (("human_cost", self.human_cost), ("error_cost", self.error_cost)):
-            if not (is_number(cost) and 0 <= cost < inf):
-                raise InputError(f"{name} is a number from 0 up, not {cost!r}.")
+        if not (is_number(self.human_cost) and 0 <= self.human_cost < inf):
+            raise InputError(f"human_cost is a number from 0 up, not {self.human_cost!r}.")
+        object.__setattr__(self, "error_costs", ErrorCosts(self.error_cost))
         if not isinstance(self.scorers, Mapping) or not all(
             isinstance(name, str) and callable(scorer) for name, scorer in self.scorers.items()
         ):

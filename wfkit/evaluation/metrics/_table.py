@@ -37,11 +37,13 @@ class MetricTable:
         alike = outcomes.column("kind") * len(truths) + truth_codes[self.row]
         _, firsts, self._pair = np.unique(alike, return_index=True, return_inverse=True)
         self._pairs = [(outcomes[first], truths[self.row[first]]) for first in firsts]
-        self.right = self._judge(lambda o, truth: o.predicted == truth)
+        self.labelled = self._judge(lambda _, truth: truth != "")
+        """An outcome whose ticket is not labelled is neither right, wrong nor misrouted."""
+        self.right = self.labelled & self._judge(lambda o, truth: o.predicted == truth)
         self.completed = self.each(lambda o: o.status == "completed")
         self.auto = self.each(scoring.is_auto)
-        self.wrong = self.auto & self._judge(lambda o, truth: o.label != truth)
-        self.misrouted = self.auto & self._judge(
+        self.wrong = self._judge(self._is_wrong)
+        self.misrouted = (self.auto & self.labelled) & self._judge(
             lambda o, truth: scoring.route_taken(o) != scoring.route_of(truth)
         )
         self.looped = self.each(lambda o: o.looped)
@@ -50,10 +52,19 @@ class MetricTable:
         self.llm_cost = outcomes.column("llm_cost")
         if scoring.prices:
             self.llm_cost = np.array([scoring.llm_cost(o) for o in outcomes])
-        self.handling_cost = scoring.human_cost * ~self.auto + scoring.error_cost * self.wrong
+        self.error_cost = self._judge(self._cost_of_error)
+        self.handling_cost = scoring.human_cost * ~self.auto + self.error_cost
+        self.running_cost = self.llm_cost + scoring.human_cost * ~self.auto
         self.total_cost = self.llm_cost + self.handling_cost
+        self.total_cost[self.auto & ~self.labelled] = np.nan
+        self.given_labels = {o.label or "" for o, _ in self._pairs if scoring.is_auto(o)}
+        """Those of automatic outcomes, with "" for none."""
         self.truth, self.given = self._label_codes()
-        names = metric_names(out_of_scope=scoring.out_of_scope is not None, fallback=falls_back)
+        names = metric_names(
+            out_of_scope=scoring.out_of_scope is not None,
+            fallback=falls_back,
+            unlabelled="" in truths,
+        )
         self.definitions = {name: METRICS[name] for name in names}
         """The metrics that apply here, then the user's scorers."""
         self.measures = {
@@ -61,6 +72,10 @@ class MetricTable:
             for name, metric in self.definitions.items()
             if metric.measure
         }
+        if not self.labelled.all():
+            for name, measure in self.measures.items():
+                if self.definitions[name].needs_label:
+                    self.measures[name] = measure.within(self.labelled)
         for name, values in scores.items():
             is_rate = all(isinstance(value, bool | None) for value in values)
             given = np.array([value is not None for value in values])
@@ -74,6 +89,23 @@ class MetricTable:
     def _judge(self, judge: Callable[[Outcome, str], object]) -> NDArray[Any]:
         return np.array([judge(*pair) for pair in self._pairs])[self._pair]
 
+    def _is_wrong(self, outcome: Outcome, truth: str) -> bool:
+        return truth != "" and self.scoring.is_auto(outcome) and outcome.label != truth
+
+    def _cost_of_error(self, outcome: Outcome, truth: str) -> float:
+        if not self._is_wrong(outcome, truth):
+            return 0.0
+        return self.scoring.error_costs.of(truth, outcome.label or "")
+
+    def where_labelled(self, flags: NDArray[np.bool_], rows: OutcomeNumbers) -> Any:
+        """The flags of these outcomes as a column, which is empty for unlabelled tickets."""
+        if self.labelled[rows].all():
+            return flags[rows]
+        return pd.arrays.BooleanArray(flags[rows], ~self.labelled[rows])
+
+    def mean_handling_cost(self, rows: OutcomeNumbers) -> float | None:
+        return Measure(self.handling_cost, self.labelled).mean(rows)
+
     def _label_codes(self) -> list[NDArray[np.intp]]:
         outside = self.scoring.out_of_scope
         given = [o.label if self.scoring.is_auto(o) else outside for o, _ in self._pairs]
@@ -82,12 +114,15 @@ class MetricTable:
         return [half[self._pair] for half in np.split(codes[1:], 2)]
 
     def metrics(self, rows: OutcomeNumbers) -> dict[str, Any]:
-        return {
-            name: metric.statistic(self, rows)
-            if metric.statistic
-            else self.measures[name].mean(rows)
-            for name, metric in self.definitions.items()
-        }
+        return {name: self._value(name, rows) for name in self.definitions}
+
+    def _value(self, name: str, rows: OutcomeNumbers) -> float | None:
+        metric = self.definitions[name]
+        if metric.statistic is None:
+            return self.measures[name].mean(rows)
+        if metric.needs_label:
+            rows = rows[self.labelled[rows]]
+        return metric.statistic(self, rows) if len(rows) else None
 
     @property
     def rates(self) -> list[str]:
@@ -104,8 +139,19 @@ class MetricTable:
             for name, measure in self.measures.items()
             if name not in self.rates and self.definitions[name].has_interval
         }
-        total, unseen = found["total_cost"], wilson(0, len(rows))
-        if total and unseen and self.auto[rows].any() and not self.wrong[rows].any():
-            # A bootstrap knows nothing of errors that the sample happens to lack.
-            found["total_cost"] = total[0], total[1] + self.scoring.error_cost * unseen[1]
+        if total := found["total_cost"]:
+            found["total_cost"] = total[0], total[1] + self._unseen_cost(rows[self.labelled[rows]])
         return found
+
+    def _unseen_cost(self, rows: OutcomeNumbers) -> float:
+        """What errors may add that the sample happens to lack, of which a bootstrap knows nothing.
+
+        They are priced at what the dearest possible error costs beyond the dearest seen.
+        """
+        unseen = wilson(0, len(rows))
+        if not (unseen and self.auto[rows].any()):
+            return 0.0
+        truths = {self._pairs[pair][1] for pair in np.unique(self._pair[rows])}
+        labels, costs = truths | self.given_labels, self.scoring.error_costs
+        dearest = max((c for truth in truths for c in costs.costs_for(truth, labels)), default=0)
+        return max(dearest - float(self.error_cost[rows].max()), 0) * unseen[1]

@@ -39,9 +39,10 @@ def explorer_view(sweep: ReportedSweep, name: str, setting: Mapping[str, Any]) -
         "tickets": tickets[:_MOST_TICKETS],
         "cut": len(tickets) > _MOST_TICKETS,
     }
+    flat = scoring.error_costs.flat
     costs = [
         ("human_cost", "cost of a person", scoring.human_cost, 5 * scoring.human_cost or 5),
-        ("error_cost", "cost of an error", scoring.error_cost, 10 * scoring.error_cost or 50),
+        ("error_cost", "cost of an error", flat or 0, 10 * (flat or 0) or 50),
     ]
     return {"data": data, "graph": graph, "costs": costs}
 

@@ -16,6 +16,7 @@ import pandas as pd
 from wfkit._errors import InputError, ModelError, ModelUnavailable, suggestion
 from wfkit.engine._run import Run
 from wfkit.engine._workflow import Workflow
+from wfkit.engine.human._ask import question_id
 from wfkit.engine.runtime._environment import Question, RunEnvironment
 from wfkit.engine.runtime._journal import Journal
 from wfkit.engine.runtime._loop import execute
@@ -108,6 +109,7 @@ class TicketRuns:
     ticket: TicketRef
     state: dict[str, Any]
     truth: str
+    """Empty for an unlabelled ticket."""
     journal: Journal = field(default_factory=Journal)
     outcomes: list[Outcome] = field(default_factory=list)
     earlier: Sequence[ParamRegion] = ()
@@ -115,14 +117,21 @@ class TicketRuns:
     script: CaseScript = NO_SCRIPT
     points: list[Mapping[str, Any]] = field(default_factory=list)
     """The parameters at which each of `outcomes` was run."""
+    accepted: set[str] = field(default_factory=set)
+    """The ids of the questions that were answered with the run's own label."""
 
     def review(self, question: Question) -> str:
         """The simulated reviewer: the only way from the true label to a run.
 
-        It approves every call, so that what follows an approval is measured too.
+        It approves every call, so that what follows an approval is measured too. For an
+        unlabelled ticket it accepts the label that the run has so far.
         """
-        if not question.options or (question.kind == "question" and self.truth in question.options):
-            return self.truth
+        label = self.truth
+        if not label and question.kind == "question":
+            label = question.state.get("label") or ""
+            self.accepted.add(question.id)
+        if not question.options or (question.kind == "question" and label in question.options):
+            return label
         return question.options[0]
 
     def cover(self, config: RunConfig, lines: GridLines) -> list[PointSpan]:
@@ -165,6 +174,15 @@ class TicketRuns:
             # Each run plays the script from its start, so answers and tool results are not shared.
             if not self.script.is_empty:
                 self.forget_all_but_replies()
+            if self.accepted:
+                self._forget_accepted()
+
+    def _forget_accepted(self) -> None:
+        """At another setting the run may bring another label to the same question."""
+        for slot in list(self.journal.entries):
+            if question_id(slot) in self.accepted:
+                del self.journal.entries[slot], self.journal.seconds[slot]
+        self.accepted.clear()
 
     def forget_all_but_replies(self) -> None:
         """Drop the answers and tool results. Readings of the clock stay, as prompts hold them."""

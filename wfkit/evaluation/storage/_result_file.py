@@ -91,6 +91,8 @@ class _ResultReader:
         header = self._header
         tickets = pd.DataFrame(self.cells, columns=header["columns"])
         tickets.attrs = {name: header[name] for name in ("credit", "masked") if header.get(name)}
+        if (tickets["label"] == "").any():
+            tickets.attrs["unlabelled"] = True
         runner = LoadedRunner(header, tickets, self._runs, self._lasts)
         scored = ScoredRuns(runner, Scoring(**header["scoring"]), None, self._scores)
         rows = [row for row, last in enumerate(self._lasts) if last >= 0]

@@ -15,14 +15,12 @@ from wfkit._paths import writable
 from wfkit.engine._run import Run
 from wfkit.engine.store._values import readable
 from wfkit.evaluation._scored_runs import ScoredRuns
-from wfkit.evaluation.metrics._scoring import Scoring
 from wfkit.evaluation.runner._ticket_runs import records_of
 from wfkit.evaluation.storage._loaded import describe_runner
 from wfkit.evaluation.storage._outcome_table import blocks
 
 FORMAT = 1
 KIND = "wfkit result"
-_SCORING = [field.name for field in fields(Scoring) if field.name != "scorers"]
 _WRITTEN_AT_ONCE = 2000
 
 
@@ -51,7 +49,7 @@ def _lines(scored: ScoredRuns, finished: set[int], header: Mapping[str, Any]) ->
         "columns": list(map(str, scored.tickets.columns)),
         "credit": scored.tickets.attrs.get("credit"),
         "masked": scored.masked,
-        "scoring": {name: getattr(scored.scoring, name) for name in _SCORING},
+        "scoring": _stored_scoring(scored),
         "scorers": list(scored.scores),
         **header,
         **describe_runner(scored.runner),
@@ -67,6 +65,16 @@ def _lines(scored: ScoredRuns, finished: set[int], header: Mapping[str, Any]) ->
                 for number in (runner.regions_of(row) if row in finished else ())
             ]
             yield {"cells": list(record.values()), "shared": shared, "runs": stored}
+
+
+def _stored_scoring(scored: ScoredRuns) -> dict[str, Any]:
+    """The arguments of `Scoring`, without the functions."""
+    scoring, costs = scored.scoring, scored.scoring.error_costs
+    stored = {f.name: getattr(scoring, f.name) for f in fields(scoring) if f.init}
+    del stored["scorers"]
+    if costs.flat is None:
+        stored["error_cost"] = costs.table(scored.labels | scored.metric_table().given_labels)
+    return stored
 
 
 def _stored(run: Run, known: dict[str, int], shared: list[object]) -> dict[str, Any]:

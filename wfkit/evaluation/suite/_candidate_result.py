@@ -78,9 +78,9 @@ class CandidateResult(Measured):
         if self.held:
             notes.append(f"The tables are at {self.held}.")
         scored = self.sweep._scored
-        if not self.partial and (distinct := len(scored.distinct)) < len(scored.truths):
+        if not self.partial and (distinct := len(scored.distinct)) < len(scored.labelled):
             notes.append(
-                f"Advice counts duplicates once ({distinct:,} of {len(scored.truths):,} tickets), "
+                f"Advice counts duplicates once ({distinct:,} of {len(scored.labelled):,} tickets), "
                 "so its figures differ from those of the tables."
             )
         return notes

@@ -45,7 +45,7 @@ def label_menu(
 ) -> dict[str, str | None]:
     """Every label that a model may give, spelt as in the tickets, with its description."""
     for llm, known in built:
-        if known and known.isdisjoint(labels):
+        if known and labels and known.isdisjoint(labels):
             raise InputError(
                 f"{llm.name} gives {listing(sorted(known), 4)}, but the tickets' labels are "
                 f"{listing(labels, 4)}. Spell them alike, or name another column."

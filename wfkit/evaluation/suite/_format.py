@@ -9,6 +9,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    TypeAdapter,
     ValidationError,
     field_validator,
     model_validator,
@@ -98,13 +99,25 @@ class CostSection(_Section):
     """The assumed costs of a review and of a wrong automatic answer."""
 
     human: Annotated[float, Field(ge=0)] = 1.0
-    error: Annotated[float, Field(ge=0)] = 5.0
+    error: Any = 5.0
+    """A number, a table by label, or the import path of a function."""
+
+    @field_validator("error")
+    @classmethod
+    def _is_a_cost(cls, error: Any) -> Any:
+        if isinstance(error, dict) or (isinstance(error, str) and ":" in error):
+            return error
+        return TypeAdapter(Annotated[float, Field(ge=0, allow_inf_nan=False)]).validate_python(
+            error
+        )
 
 
 class RecommendSection(_Section):
     """How a threshold is chosen, as in `Sweep.recommend`."""
 
-    error: Literal["label", "route"] = "label"
+    error: str = "label"
+    max_miss: dict[str, _Share] | None = None
+    max_wrong_arrivals: dict[str, _Share] | None = None
     least_cost: bool = False
     max_human: _Share | None = None
     per_class: bool = False

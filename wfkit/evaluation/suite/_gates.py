@@ -10,6 +10,7 @@ from wfkit._errors import InputError, counted, suggestion
 from wfkit.engine._policy import Policy
 from wfkit.engine._workflow import Workflow
 from wfkit.evaluation._evaluate import Evaluation
+from wfkit.evaluation._rescore import rescored
 from wfkit.evaluation.analysis._compare import Comparison
 from wfkit.evaluation.metrics._definitions import METRICS
 from wfkit.evaluation.recommend._goal import Goal
@@ -135,17 +136,16 @@ def _within(name: str, limit: float, sign: int, candidate: Measured) -> tuple[bo
 
 def _no_worse(name: str, before: Evaluation, candidate: Measured) -> tuple[bool, str]:
     now, scored = candidate.evaluation, candidate.result._scored
-    scoring = scored.scoring
+    if name in METRICS and METRICS[name].needs_label and not now._labelled:
+        return False, "unknown"
+    # Under today's labels and costs, so that only the workflow and the model can differ.
+    names = "human_cost", "error_cost", "out_of_scope"
+    today = {key: value for key in names if (value := getattr(scored.scoring, key)) is not None}
     try:
-        # Under today's labels and costs, so that only the workflow and the model can differ.
-        alike = before.rescore(
-            human_cost=scoring.human_cost,
-            error_cost=scoring.error_cost,
-            out_of_scope=scoring.out_of_scope,
-            labels=scored.tickets,
-        )
+        rescoring = rescored(before._scored, today, None, scored.tickets, {})
     except InputError:
         return False, "the saved result has none of these tickets"
+    alike = before._on(rescoring)
     comparison = Comparison({"before": alike, "now": now})
     shared, fewer = len(comparison._places), min(len(alike._rows), len(now._rows))
     if 2 * shared < fewer:

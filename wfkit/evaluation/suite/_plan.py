@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from wfkit._errors import InputError, counted, suggestion
+from wfkit._errors import InputError, counted, listing, suggestion
 from wfkit.engine._policy import Policy
 from wfkit.engine._workflow import Workflow
 from wfkit.engine.runtime._environment import Models, by_role
 from wfkit.evaluation._options import EvaluationOptions
 from wfkit.evaluation.metrics._definitions import metric_names
+from wfkit.evaluation.metrics._error_cost import ErrorCost, ErrorCosts
 from wfkit.evaluation.metrics._judge import JUDGE_ROLE, takes_judge
 from wfkit.evaluation.metrics._scoring import Scorer
 from wfkit.evaluation.recommend._goal import Goal
@@ -29,7 +30,7 @@ from wfkit.models._prices import one_currency
 from wfkit.models._protocol import Model
 from wfkit.tickets._columns import plain
 from wfkit.tickets._datasets import named_dataset
-from wfkit.tickets._load import check_labelled, load
+from wfkit.tickets._load import load
 
 _USUAL_THRESHOLD = 0.6
 _WORKFLOW_FLAGS = {"instructions": "--instructions", "reply": "--no-reply"}
@@ -70,15 +71,15 @@ def plan_suite(suite: Suite, folder: Path, given: Models = None) -> SuitePlan:
     """
     wanted = suite.tickets
     loaded = load(wanted.source, wanted)
-    check_labelled(loaded.tickets, loaded.name)
     tickets, notes = loaded.tickets, list(loaded.notes)
     if wanted.only:
         _check_known(wanted.only, tickets["label"], "tickets.only")
         tickets = tickets[tickets["label"].isin(wanted.only)]
     if suite.of_cases:
         tickets = _unpacked(tickets)
-    labels = sorted(set(tickets["label"]))
-    if len(labels) < 2 and not suite.of_cases:
+    labels = sorted(set(tickets["label"]) - {""})
+    unlabelled = bool((tickets["label"] == "").any())
+    if len(labels) < 2 and not (suite.of_cases or unlabelled):
         raise InputError(
             f'{loaded.name} has only one label, "{labels[0]}", so there is nothing to route. '
             "Name another column with --label, or add tickets of other kinds."
@@ -96,6 +97,11 @@ def plan_suite(suite: Suite, folder: Path, given: Models = None) -> SuitePlan:
     ]
     cheap = [build_candidate(suite.cheap, suite, loaded, tickets, notes)] if suite.cheap else []
     menu = label_menu(labels, suite.labels, built + cheap)
+    if unlabelled and len(menu) < 2 and "labels" in _arguments(suite, folder):
+        raise InputError(
+            f"{loaded.name} has too few labels to show which there are. Name them with --labels "
+            'A,B,C or a suite\'s "labels:", or give labelled tickets to learn from with --train.'
+        )
     _check_known(suite.routes or (), menu, "routes")
     outside = suite.out_of_scope
     _check_known([] if outside is None else [outside], menu, "--out-of-scope")
@@ -131,7 +137,14 @@ def plan_suite(suite: Suite, folder: Path, given: Models = None) -> SuitePlan:
     # They share the budget and the assumed costs.
     one_currency([*(llm for llm, _ in built + cheap), *judge.values()])
     reviewer = suite.reviewer and imported("reviewer", suite.reviewer, folder)
-    metrics = [*metric_names(out_of_scope=bool(outside)), *scorers]
+    metrics = [*metric_names(out_of_scope=bool(outside), unlabelled=unlabelled), *scorers]
+    known = {*menu, *(flow.routes or ()), *loaded.tickets["label"]} - {""}
+    _check_known(suite.recommend.max_miss or (), sorted(known), "max_miss")
+    if (error := suite.recommend.error) not in (kinds := ["label", "route", *scorers]):
+        raise InputError(
+            f'error is "label", "route" or the name of a scorer, not {listing([error])}. '
+            f"{suggestion(error, kinds)}"
+        )
     goal = Goal(suite.max_error, suite.delta, **dict(suite.recommend), cascade=bool(cheap))
     pinned, candidates = bool(suite.policy) or suite.threshold is not None, []
     for candidate, (llm, _) in zip(suite.candidates, built, strict=False):
@@ -153,6 +166,8 @@ def plan_suite(suite: Suite, folder: Path, given: Models = None) -> SuitePlan:
         "skipped": loaded.read - len(loaded.tickets),
     }
     size = f"{counted(len(tickets), 'ticket')}, {len(labels)} labels"
+    if unlabelled:
+        size = f"{counted(len(tickets), 'ticket')}, {(tickets['label'] != '').sum():,} labelled"
     size = counted(len(tickets), "case") if suite.of_cases else size
     title = f"{suite.name or loaded.name}: {size}"
     options = EvaluationOptions(
@@ -161,7 +176,7 @@ def plan_suite(suite: Suite, folder: Path, given: Models = None) -> SuitePlan:
         columns=columns,
         concurrency=suite.concurrency,
         human_cost=suite.costs.human,
-        error_cost=suite.costs.error,
+        error_cost=_error_cost(suite, folder, known),
         scorers=scorers,
         scripted=suite.of_cases,
         reviewer=reviewer or None,
@@ -186,16 +201,28 @@ def _workflow(suite: Suite, folder: Path, offered: Mapping[str, Any]) -> Workflo
     """The workflow may leave out what is `offered`, but not what the user has asked of it."""
     asked = suite.model_dump(include=set(_WORKFLOW_FLAGS), exclude_none=True)
     flow = import_workflow(suite.workflow, folder, {**offered, **asked})
-    ignored = set(asked)
-    if asked:
-        with suppress(InputError):  # It is a workflow itself, and no function that builds one.
-            ignored -= set(signature(imported("workflow", suite.workflow, folder)).parameters)
+    ignored = asked.keys() - _arguments(suite, folder) if asked else ()
     for name in sorted(ignored):
         raise InputError(
             f'The workflow "{suite.workflow}" does not take {name} ({_WORKFLOW_FLAGS[name]}). '
             f'Leave it out, or name a function that builds a workflow and has an argument "{name}".'
         )
     return flow
+
+
+def _arguments(suite: Suite, folder: Path) -> set[str]:
+    """Those of the function that builds the workflow."""
+    with suppress(InputError):  # It is a workflow itself, and no function that builds one.
+        return set(signature(imported("workflow", suite.workflow, folder)).parameters)
+    return set()
+
+
+def _error_cost(suite: Suite, folder: Path, labels: set[str]) -> ErrorCost:
+    given = suite.costs.error
+    cost: ErrorCost = imported("costs.error", given, folder) if isinstance(given, str) else given
+    if labels:
+        ErrorCosts(cost).check_labels(labels)
+    return cost
 
 
 def _unpacked(cases: pd.DataFrame) -> pd.DataFrame:
