@@ -89,8 +89,7 @@ def _tables(candidates: list[CandidateResult]) -> list[str]:
         ]
         lines += [wrapped(note, "  ") for note in candidate.notes]
         lines.append(wrapped(str(candidate.advice)))
-        if targets := candidate.advice._target_rows():
-            lines.append(text_table(targets))
+        lines += [f"\n{text_table(table)}" for table in candidate.advice._tables()]
     return [*lines, "", f"At {candidates[0].setting}", text_table(comparison(candidates))]
 
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from wfkit._errors import LimitReached
 from wfkit.engine.runtime._environment import Models
@@ -23,6 +24,7 @@ class ResultView:
         self.flow, self.models = scored.runner.flow, scored.runner.models
         self.meter, self.check_live = scored.runner.meter, scored.runner.check_live
         self.scoring, self.assumptions = scored.scoring, scored.assumptions
+        self.error_cost_text, self.labelled = scored.error_cost_text, result._labelled
         self.subject, self.title, self.size = scored.subject, result._title, result._size
         self.given_tickets = scored.runner.tickets
         """All of them, with the labels that they had when they were run."""
@@ -51,6 +53,32 @@ class EvaluationView(ResultView):
         flags = {name: getattr(table, name)[result._rows] for name in names}
         distinct = np.isin(result._completion.rows, result._scored.distinct)
         return pd.DataFrame({**flags, "distinct": distinct})
+
+    def errors(self) -> pd.DataFrame:
+        """Whether each is automatic and `wrong`, and the `cost` of that.
+
+        An unlabelled automatic ticket has the mean of the labelled ones, or NaN if there are none.
+        """
+        table, rows = self._result._scored.metric_table(), self._result._rows
+        auto, labelled = table.auto[rows], table.labelled[rows]
+        errors = pd.DataFrame(
+            {"wrong": table.wrong[rows], "cost": table.error_cost[rows]}, dtype=float
+        )
+        errors.loc[auto & ~labelled] = errors[auto & labelled].mean().to_numpy()
+        return errors
+
+    def slip_costs(self) -> NDArray[np.float64]:
+        """What a reviewer's error on each would cost, with every wrong label as likely."""
+        costs, tickets = self.scoring.error_costs, self._result.tickets
+        if costs.flat is not None:
+            return np.full(len(tickets), costs.flat)
+        labels = self._result._scored.labels
+        truths = tickets["label"].where(tickets["label"] != "", tickets["outcome"])
+        means = {
+            true: np.mean([costs.of(true, given) for given in labels - {true}] or [0])
+            for true in sorted(labels)
+        }
+        return truths.map(means).fillna(np.mean(list(means.values()))).to_numpy(float)
 
     def unrun_tickets(self) -> list[TicketRuns]:
         """Each as it was before its first run."""

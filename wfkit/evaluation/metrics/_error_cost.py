@@ -93,7 +93,7 @@ class ErrorCosts:
             return f"{self.flat:g}"
         costs = {cost for true in labels for cost in self.costs_for(true, labels)}
         if len(costs) > 1:
-            return f"{min(costs):g} to {max(costs):g}, by label,"
+            return f"{min(costs):g} to {max(costs):g} (by label)"
         return f"{costs.pop():g}" if costs else "a cost by label"
 
 

@@ -81,7 +81,7 @@ def _section(
         "heading": candidate.heading,
         "advice": str(advice),
         "certified": advice.certified,
-        "targets": advice._target_rows(),
+        "tables": advice._tables(),
         "notes": candidate.notes,
         "setting": candidate.setting,
         "curves": curves and address(curves),

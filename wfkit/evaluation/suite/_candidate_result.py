@@ -78,9 +78,10 @@ class CandidateResult(Measured):
         if self.held:
             notes.append(f"The tables are at {self.held}.")
         scored = self.sweep._scored
-        if not self.partial and (distinct := len(scored.distinct)) < len(scored.labelled):
+        distinct, labelled = len(scored.distinct), len(scored.labelled)
+        if not self.partial and distinct < labelled:
             notes.append(
-                f"Advice counts duplicates once ({distinct:,} of {len(scored.labelled):,} tickets), "
+                f"Advice counts duplicates once ({distinct:,} of {labelled:,} tickets), "
                 "so its figures differ from those of the tables."
             )
         return notes

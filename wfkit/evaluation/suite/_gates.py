@@ -14,7 +14,7 @@ from wfkit.evaluation._rescore import rescored
 from wfkit.evaluation.analysis._compare import Comparison
 from wfkit.evaluation.metrics._definitions import METRICS
 from wfkit.evaluation.recommend._goal import Goal
-from wfkit.evaluation.recommend._threshold_tests import error_bound
+from wfkit.evaluation.recommend._recommend import holds_at
 from wfkit.evaluation.storage._result_file import load_result
 from wfkit.evaluation.suite._candidate_result import CandidateResult, Limits, Measured
 from wfkit.evaluation.suite._format import GateSection
@@ -114,15 +114,7 @@ def _certified(candidate: Measured) -> tuple[bool, str]:
 
 def _holds(goal: Goal, candidate: Measured) -> tuple[bool, str]:
     """A setting that was named beforehand takes one exact test."""
-    scored, rows = candidate.result._scored, candidate.evaluation._rows
-    metric_table = scored.metric_table()
-    errors = metric_table.wrong if goal.error == "label" else metric_table.misrouted
-    auto, wrong = (int(flags[rows[scored.distinct]].sum()) for flags in (metric_table.auto, errors))
-    bound = error_bound(wrong, auto, goal.delta)
-    seen = (
-        f"{wrong:,} of {auto:,} wrong certifies {bound:.1%}, for a target of {goal.max_error:.1%}"
-    )
-    return bound <= (goal.max_error or 0), seen
+    return holds_at(candidate.result._scored, candidate.evaluation._rows, goal)
 
 
 def _within(name: str, limit: float, sign: int, candidate: Measured) -> tuple[bool, str]:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from wfkit._errors import InputError
 from wfkit.evaluation._evaluate import Evaluation
-from wfkit.evaluation._view import ResultView
+from wfkit.evaluation._view import EvaluationView
 from wfkit.simulation.queue._arrivals import Floats, Indices, PoissonArrivals
 from wfkit.simulation.queue._desk import review
 from wfkit.simulation.queue._settings import QueueSettings
@@ -41,15 +41,17 @@ class ReviewQueue:
     """Runs and measures replications of one evaluation with one rota."""
 
     def __init__(self, evaluation: Evaluation, setting: QueueSettings, rota: Rota) -> None:
-        tickets, scoring = evaluation.tickets, ResultView(evaluation).scoring
+        tickets, view = evaluation.tickets, EvaluationView(evaluation)
         self.setting, self.rota = setting, rota
         self.to_person = (tickets["handled"] != "auto").to_numpy()
-        self._wrong = ~self.to_person & (tickets["outcome"] != tickets["label"]).to_numpy()
+        errors = view.errors()
+        self._wrong, self._wrong_cost = errors["wrong"].to_numpy(), errors["cost"].to_numpy()
+        self._slip_cost = view.slip_costs() if setting.reviewer_error else np.zeros(len(tickets))
         self._llm_cost = tickets["llm_cost"].to_numpy(dtype=float)
-        self.error_cost = scoring.error_cost
+        self.error_cost_text = view.error_cost_text
         self.hourly_cost = setting.hourly_cost
         if self.hourly_cost is None:
-            self.hourly_cost = scoring.human_cost * 60 / float(setting.times.means.mean())
+            self.hourly_cost = view.scoring.human_cost * 60 / float(setting.times.means.mean())
         begin, end = span = setting.arrivals.span
         self._on_duty = float(rota.minutes_between(span)[0]) / (end - begin)
         needed = setting.arrivals.per_hour / 60 * (setting.times.means * self.to_person).mean()
@@ -131,7 +133,9 @@ class ReviewQueue:
         missed = waits > self.setting.priorities.targets[priority]
         on_duty = self.rota.minutes_between(window)[0]
         busy = (finished[reviewed].clip(*window) - run.started[reviewed].clip(*window)).sum()
-        errors = self._wrong[run.row[auto]].sum() + run.slipped[mine].sum()
+        automated, slipped = run.row[auto], run.row[mine & run.slipped]
+        errors = self._wrong[automated].sum() + len(slipped)
+        error_cost = self._wrong_cost[automated].sum() + self._slip_cost[slipped].sum()
         staff_cost, llm_cost = (
             self.hourly_cost * on_duty / 60,
             self._llm_cost[run.row[inside]].sum(),
@@ -148,9 +152,9 @@ class ReviewQueue:
             "utilisation": (min(busy, on_duty), on_duty),
             "error_rate": (errors, tickets),
             "staff_cost": (staff_cost, 1),
-            "error_cost": (self.error_cost * errors, 1),
+            "error_cost": (error_cost, 1),
             "llm_cost": (llm_cost, 1),
-            "total_cost": (staff_cost + self.error_cost * errors + llm_cost, 1),
+            "total_cost": (staff_cost + error_cost + llm_cost, 1),
         }
         for number in range(len(self.setting.priorities.names)):
             these = priority == number

@@ -157,7 +157,7 @@ class Simulation(Simulated):
             f"than {setting.priorities}, nights and weekends included.",
             f"Assumed: a review takes {setting.times.means.mean():.3g} minutes on average and is "
             f"wrong {100 * setting.reviewer_error:g}% of the time, a reviewer's hour costs "
-            f"{queue.hourly_cost:,.4g}, and an error {queue.error_cost:g}.",
+            f"{queue.hourly_cost:,.4g}, and an error {queue.error_cost_text}.",
             *setting.arrivals.notes,
         ]
         if self.metrics["llm_cost"] is None:
