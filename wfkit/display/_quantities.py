@@ -27,6 +27,12 @@ def figure_text(name: str, value: float | None) -> str:
     return f"{value:.1f}" if abs(value) >= 10 else f"{value:.2f}"
 
 
+def error_text(error: float | None, among: float) -> str:
+    """A share of wrong tickets. If there are tickets and no share, their labels are missing."""
+    is_missing = error is None or error != error
+    return "unknown" if is_missing and among else figure_text("error_rate", error)
+
+
 def interval_text(name: str, interval: tuple[float, float] | None) -> str:
     low, high = (figure_text(name, bound) for bound in interval or (None, None))
     return "" if low == high else f"{low} to {high}"
@@ -44,6 +50,8 @@ def cell_text(pair: Mapping[Hashable, Any]) -> str:
         return "endless"
     if not pair["meets_service_target"]:
         return f"≤{ceil(100 * pair['missed_rate_bound'])}% late"
+    if pair["error_unknown"]:
+        return f"{figure_text('total_cost', pair['running_cost'])} + ?"
     if not pair["meets_error_target"]:
         return "errors" if pair["error_too_high"] else "uncertified"
     return figure_text("total_cost", pair["cost"])

@@ -27,15 +27,45 @@ def caveats(scored: ScoredRuns, outcomes: Sequence[Outcome]) -> list[str]:
             notes.append(
                 f"{model.name} can only classify, so it runs no writing or checking steps."
             )
+    notes += _unlabelled_notes(scored, outcomes)
     notes += _ticket_notes(outcomes, "case" if scored.runner.case_setup.scripted else "ticket")
     notes += _number_label_notes(scored, outcomes)
     notes += _set_up_notes(scored, outcomes) + _script_notes(scored, outcomes)
     return list(dict.fromkeys(notes + _policy_notes(scored, outcomes)))
 
 
+def _unlabelled_notes(scored: ScoredRuns, outcomes: Sequence[Outcome]) -> list[str]:
+    if len(scored.labelled) == len(scored.truths):
+        return []
+    rows = {o.row for o in outcomes}
+    unlabelled = [o for o in outcomes if not scored.truths[o.row]]
+    labelled = len(rows) - len({o.row for o in unlabelled})
+    if labelled:
+        notes = [
+            f"Accuracy, errors and total cost are measured on the {labelled:,} of "
+            f"{counted(len(rows), 'ticket')} with a label, and the rest on all. Labels that "
+            "reviewers or anyone else chose to give are no random sample, and then neither those "
+            "figures nor a certificate holds for the other tickets."
+        ]
+    else:
+        notes = ["No ticket has a label, so accuracy, errors and total cost are unknown."]
+    notes.append("The running cost is that of the model and the people, without errors.")
+    if asked := [o for o in unlabelled if o.asked_person]:
+        note = "For an unlabelled ticket the simulated reviewer accepts the model's label."
+        if guessed := {o.row for o in asked if o.predicted is None}:
+            note += f" For {counted(len(guessed), 'ticket')} with none, it took the first option."
+        notes.append(note)
+    if scored.scores and unlabelled:
+        notes.append(
+            'Scorers see an unlabelled ticket with the label "". One that needs the true label '
+            "should return None for it."
+        )
+    return notes
+
+
 def _number_label_notes(scored: ScoredRuns, outcomes: Sequence[Outcome]) -> list[str]:
     """A language model cannot know what label 3 stands for, unless its prompt says so."""
-    numbers = sorted(filter(_NUMBER.fullmatch, set(scored.truths)))
+    numbers = sorted(filter(_NUMBER.fullmatch, scored.labels))
     readers = {
         role
         for role, model in scored.runner.models.items()
@@ -130,7 +160,7 @@ def _set_up_notes(scored: ScoredRuns, outcomes: Sequence[Outcome]) -> list[str]:
         )
     confidence, right = np.full(len(scored.truths), np.nan), np.zeros(len(scored.truths), bool)
     for o in outcomes:
-        if not isnan(o.confidence):
+        if scored.truths[o.row] and not isnan(o.confidence):
             confidence[o.row], right[o.row] = o.confidence, o.predicted == scored.truths[o.row]
     rated = ~np.isnan(confidence)
     if warning := confidence_warning(confidence[rated], right[rated]):
@@ -147,6 +177,6 @@ def _set_up_notes(scored: ScoredRuns, outcomes: Sequence[Outcome]) -> list[str]:
     if scored.stale:
         notes.append(f"{listing(scored.stale)} saw the old labels. Pass scorers= to score again.")
     outside = scored.scoring.out_of_scope
-    if outside is not None and outside not in scored.truths:
+    if outside is not None and scored.labelled and outside not in scored.truths:
         notes.append(f'No ticket has the out-of-scope label "{outside}".')
     return notes

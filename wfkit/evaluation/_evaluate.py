@@ -176,7 +176,8 @@ class Evaluation(Result):
 
     def calibration(self) -> Calibration:
         """Whether the confidence can be trusted: ECE, AURC and AUROC, with `.plot()`."""
-        sources = opinions(outcomes := self._labelled_outcomes("Calibration"), self._scored.truths)
+        outcomes = self._labelled_outcomes("calibration")
+        sources = opinions(outcomes, self._scored.truths)
         return Calibration(sources, self._labelled_title, len(outcomes))
 
     def agreement(self, scorer: str, column: str) -> Agreement:

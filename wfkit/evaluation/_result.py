@@ -156,10 +156,9 @@ class Result(Shown):
 
     @property
     def _labelled_title(self) -> str:
-        """For what is measured on the labelled tickets alone."""
         if self._labelled == len(self._completion.rows):
             return self._title
-        return f"{self._title}, of which the {self._labelled:,} labelled"
+        return f"{self._title}, {self._labelled:,} labelled"
 
     def _check_some_labelled(self, wish: str) -> None:
         if not self._labelled:

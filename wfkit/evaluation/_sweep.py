@@ -307,8 +307,11 @@ class Sweep(Result):
         metric_table = scored.metric_table()
         table = pd.concat([self.table, self.intervals.drop(columns=list(grid.axes))], axis=1)
         handling = [metric_table.mean_handling_cost(self._coverage.at(p)) for p in self._places]
-        table["handling_cost"] = handling
-        title = ", ".join([self._title, *(f"{key} {value!r:.30}" for key, value in held.items())])
+        table["handling_cost"] = pd.Series(handling, dtype=float)
+        table["people_cost"] = scored.scoring.human_cost * (1 - table["auto_rate"])
+        title = ", ".join(
+            [self._labelled_title, *(f"{key} {value!r:.30}" for key, value in held.items())]
+        )
         return curves_plot(
             table[shown].sort_values(name), name, mark, title, scored.assumptions, axes
         )

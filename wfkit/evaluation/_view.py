@@ -33,6 +33,14 @@ class ResultView:
         """With all the columns of the user's file, and any corrected labels."""
         return self._result._finished.reset_index(drop=True)
 
+    def assumed_labels(self) -> "pd.Series[str]":
+        """Each finished ticket's true label, or else the one that its run ended with."""
+        labels = self.finished_tickets()["label"]
+        if self.labelled == len(labels):
+            return labels
+        ended = pd.Series([outcome.label or "" for outcome in self._result._current()])
+        return labels.where(labels != "", ended)
+
 
 class EvaluationView(ResultView):
     """Adds what is known of each finished ticket, in the order of `Evaluation.tickets`."""
@@ -69,11 +77,10 @@ class EvaluationView(ResultView):
 
     def slip_costs(self) -> NDArray[np.float64]:
         """What a reviewer's error on each would cost, with every wrong label as likely."""
-        costs, tickets = self.scoring.error_costs, self._result.tickets
+        costs, truths = self.scoring.error_costs, self.assumed_labels()
         if costs.flat is not None:
-            return np.full(len(tickets), costs.flat)
+            return np.full(len(truths), costs.flat)
         labels = self._result._scored.labels
-        truths = tickets["label"].where(tickets["label"] != "", tickets["outcome"])
         means = {
             true: np.mean([costs.of(true, given) for given in labels - {true}] or [0])
             for true in sorted(labels)

@@ -39,7 +39,17 @@ def one_setting(result: object, caller: str) -> Evaluation:
 
 def caveats(result: Result) -> list[str]:
     """What a simulation inherits from the result that it rests on."""
-    return [f"It rests on a partial result: {ResultView(result).size}."] if result.partial else []
+    view = ResultView(result)
+    notes = [f"It rests on a partial result: {view.size}."] if result.partial else []
+    size = len(view.finished_tickets())
+    if not view.labelled:
+        notes.append("No ticket has a label, so the errors of automatic tickets are unknown.")
+    elif view.labelled < size:
+        notes.append(
+            f"Errors are known for the {view.labelled:,} of {size:,} tickets with a label, and "
+            "assumed to be alike for the others. That holds only if those are a random sample."
+        )
+    return notes
 
 
 def unpaid_budget(models: Iterable[Model]) -> float | None:

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from wfkit.display._text import shorten
-from wfkit.display.plots._figure import BLUE, GREEN, GREY, ORANGE, RED, Picture, style
+from wfkit.display.plots._figure import BLUE, GREEN, GREY, ORANGE, RED, Picture, mark_unknown, style
 
 
 class CurveMarks(NamedTuple):
@@ -30,7 +30,10 @@ def curves_plot(
     assumptions: str,
     axes: Sequence[Axes] | None = None,
 ) -> Figure:
-    """Four panels. `table` holds the metrics, their intervals and `handling_cost`, by `name`."""
+    """Four panels. `table` holds the metrics, their intervals, and two more costs by `name`.
+
+    These are `people_cost`, and `handling_cost`, which adds the errors to it.
+    """
     with style():
         if axes is None:
             figure = Picture(figsize=(10, 6.6), layout="constrained")
@@ -44,6 +47,7 @@ def curves_plot(
         _routing(routing, rows)
         _loops(loops, rows)
         _cost(cost, rows)
+        accuracy.set_xlim(routing.get_xlim())
         for panel in panels:
             for value, label, colour, line in (
                 (mark.certified, "recommended", GREEN, "-"),
@@ -56,7 +60,8 @@ def curves_plot(
             panel.grid(axis="y", alpha=0.25)
             if panel is not cost:
                 panel.yaxis.set_major_formatter(PercentFormatter(1))
-        accuracy.legend(fontsize=8.5, ncols=2, loc="lower left", columnspacing=1)
+        if rows["accuracy"].notna().any():
+            accuracy.legend(fontsize=8.5, ncols=2, loc="lower left", columnspacing=1)
         for panel in (routing, cost):
             panel.legend(fontsize=8.5)
         return cast(Figure, accuracy.figure)
@@ -77,12 +82,19 @@ def _marker(rows: pd.DataFrame) -> str:
 
 
 def _accuracy(ax: Axes, rows: pd.DataFrame, max_error: float) -> None:
+    if rows["accuracy"].isna().all():
+        mark_unknown(ax, "Unknown: no ticket has a label")
+        ax.set(title="Accuracy", yticks=[])
+        return
     _rate(ax, rows, "auto_error", "automated tickets", BLUE)
     _rate(ax, rows, "accuracy", "model, on all tickets", ORANGE, "--")
     ax.axhline(1 - max_error, color=RED, linestyle=":", linewidth=1.2, label="target")
     # A band over a handful of tickets would stretch the axis and flatten the curves.
     lowest = min(rows["accuracy_low"].min(), 1 - rows["auto_error"].max(), 1 - max_error)
-    ax.set(title="Accuracy", ylabel="right label", ylim=(1 - 1.3 * (1 - lowest), 1.005))
+    title = "Accuracy"
+    if "n_labelled" in rows:
+        title += f", on the {rows['n_labelled'].max():,.0f} labelled"
+    ax.set(title=title, ylabel="right label", ylim=(1 - 1.3 * (1 - lowest), 1.005))
     ax.set_yticks([tick for tick in ax.get_yticks() if max(ax.get_ylim()[0], 0) <= tick <= 1.001])
 
 
@@ -102,9 +114,15 @@ def _loops(ax: Axes, rows: pd.DataFrame) -> None:
 
 
 def _cost(ax: Axes, rows: pd.DataFrame) -> None:
-    known = rows["total_cost"].notna().all()
-    total = rows["total_cost" if known else "handling_cost"]
-    label = "model, people and errors" if known else "people and errors"
+    known = rows["llm_cost"].notna().all()
+    if rows["handling_cost"].notna().all():
+        total = rows["total_cost" if known else "handling_cost"]
+        label = "model, people and errors" if known else "people and errors"
+        if "n_labelled" in rows:
+            label += ", on the labelled"
+    else:
+        total = rows["running_cost" if known else "people_cost"]
+        label = "model and people, without errors" if known else "people, without errors"
     ax.plot(total, color=BLUE, label=label, marker=_marker(rows))
     if known:
         ax.plot(rows["llm_cost"], color=ORANGE, linestyle="--", label="model alone")

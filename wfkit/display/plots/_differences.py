@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from wfkit.display._text import FigureKind, shorten
-from wfkit.display.plots._figure import BLUE, GREY, RED, Picture, style
+from wfkit.display.plots._figure import BLUE, GREY, RED, Picture, mark_unknown, style
 
 _PANELS = {
     "accuracy": "Accuracy",
@@ -45,7 +45,10 @@ def differences_plot(
                 ax.plot(scale * row[["low", "high"]], [place] * 2, color=colour, linewidth=2)
                 ax.plot(scale * row["difference"], place, marker, color=colour, markersize=9)
             reach = 1.2 * scale * np.nan_to_num(rows[["low", "high"]].abs().to_numpy()).max() or 1
-            ax.axvline(0, color="black", linewidth=0.8)
+            if rows["difference"].isna().all():
+                mark_unknown(ax, "unknown")
+            else:
+                ax.axvline(0, color="black", linewidth=0.8)
             ax.set(title=heading, xlabel=f"change, in {unit}", xlim=(-reach, reach))
             ax.set_yticks(range(len(names)), names)
             ax.set_ylim(len(names) - 0.5, -0.5)

@@ -10,6 +10,7 @@ from textwrap import fill
 from typing import Any
 
 import matplotlib
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
@@ -75,3 +76,8 @@ def captioned_figure(height: float, headline: str, caption: str) -> Picture:
     figure.suptitle(fill(shorten(headline, 190), 98), fontsize=11.5, fontweight="bold")
     figure.supxlabel(fill(shorten(caption, 400), 145), fontsize=8.5, color=GREY)
     return figure
+
+
+def mark_unknown(ax: Axes, text: str) -> None:
+    """Say in the middle of an empty panel why it is empty."""
+    ax.text(0.5, 0.5, text, transform=ax.transAxes, ha="center", va="center", color=GREY)

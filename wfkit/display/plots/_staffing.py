@@ -4,7 +4,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 
-from wfkit.display._quantities import cell_text, figure_text
+from wfkit.display._quantities import cell_text, error_text, figure_text
 from wfkit.display._text import shorten
 from wfkit.display.plots._figure import captioned_figure, style
 
@@ -16,6 +16,7 @@ _KEY = {
     _LATE: "may be late too often",
     _ENDLESS: "grows without end",
 }
+_UNKNOWN = {_WRONG: "error unknown (?), or not met"}
 
 
 def staffing_plot(
@@ -38,7 +39,7 @@ def staffing_plot(
             weight = "bold" if chosen else "normal"
             ax.text(x, y, cell_text(pair), ha="center", va="center", size=size, weight=weight)
         labels = [
-            f"{value:.4g}\n{figure_text('auto_rate', auto)}\n{figure_text('auto_error', error)}"
+            f"{value:.4g}\n{figure_text('auto_rate', auto)}\n{error_text(error, auto)}"
             for value, auto, error in thresholds[[name, "auto_rate", "auto_error"]].to_numpy()
         ]
         ax.set_xticks(range(len(columns)), labels, size=size)
@@ -48,6 +49,7 @@ def staffing_plot(
         ax.set_ylabel("reviewers on a shift")
         ax.spines[:].set_visible(False)
         ax.tick_params(length=0)
-        key = [Patch(color=colour, label=label) for colour, label in _KEY.items()]
+        meanings = _KEY | _UNKNOWN if table["error_unknown"].any() else _KEY
+        key = [Patch(color=colour, label=label) for colour, label in meanings.items()]
         ax.legend(handles=key, ncols=4, loc="lower center", bbox_to_anchor=(0.5, 1), fontsize=8.5)
         return figure

@@ -17,7 +17,7 @@ function explore(root) {
     const shown = {
       auto_rate: percent(data.auto[at], data.n),
       human_rate: percent(data.human[at], data.n),
-      auto_error: percent(data.wrong[at], data.auto[at]),
+      auto_error: data.auto[at] && !data.auto_labelled[at] ? "unknown" : percent(data.wrong[at], data.auto_labelled[at]),
       loop_rate: percent(data.looped[at], data.n),
       total_cost: money(costs[at]),
     };
@@ -34,8 +34,9 @@ function explore(root) {
     one(".cost circle").setAttribute("cy", y(at));
     one(".cost .top").textContent = Number(top.toPrecision(3));
     const best = costs.indexOf(Math.min(...costs));
-    one(".cheapest").textContent =
-      `Cheapest on these tickets, uncertified: ${data.name} ${short(data.values[best])}, at ${money(costs[best])}.`;
+    one(".cheapest").textContent = data.labelled
+      ? `Cheapest on these tickets, uncertified: ${data.name} ${short(data.values[best])}, at ${money(costs[best])}.`
+      : `No ticket has a label, so the errors and the cheapest ${data.name} are unknown.`;
   }
 
   function showTraffic(at) {
@@ -55,7 +56,7 @@ function explore(root) {
     const start = `${data.name} ${short(data.values[data.start])}`;
     let listed = data.tickets.filter((ticket) => fate(ticket, at) !== fate(ticket, data.start));
     let heading = `${counted(listed.length)} moved since ${start}`;
-    if (!listed.length) {
+    if (!listed.length && data.labelled) {
       listed = data.tickets.filter((ticket) => fate(ticket, at) === "wrong");
       heading = `${counted(listed.length)} automated wrongly`;
     }
@@ -72,12 +73,12 @@ function explore(root) {
   }
 
   function update() {
-    const [at, human, error] = sliders.map((slider) => Number(slider.value));
-    const costs = data.values.map(
-      (_, i) => (data.llm[i] + human * (data.n - data.auto[i]) + error * data.wrong[i]) / data.n,
-    );
-    [data.values[at], human, error].forEach((value, i) => {
-      sliders[i].previousElementSibling.textContent = short(value);
+    // With no labels there is no slider for errors.
+    const [at, human, error = 0] = sliders.map((slider) => Number(slider.value));
+    const { llm, people, errors } = data.costs;
+    const costs = data.values.map((_, i) => llm[i] + human * people[i] + error * errors[i]);
+    sliders.forEach((slider, i) => {
+      slider.previousElementSibling.textContent = short([data.values[at], human, error][i]);
     });
     showMetrics(at, costs);
     showCosts(at, costs);

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from math import isnan, nan
-from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 import pandas as pd
@@ -27,6 +27,20 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _LEVEL = 0.05
+
+
+class _Difference(NamedTuple):
+    """A row of `Comparison.table`. Its figures are NaN where they are unknown."""
+
+    first: float = nan
+    value: float = nan
+    difference: float = nan
+    low: float = nan
+    high: float = nan
+    lost: float = nan
+    gained: float = nan
+    p: float = nan
+    significant: bool = False
 
 
 @runtime_checkable
@@ -83,6 +97,21 @@ class Comparison(Shown):
     def _rows(self, name: str) -> OutcomeNumbers:
         return self._sides[name]._rows[self._places[name].to_numpy()]
 
+    @cached_property
+    def _labelled(self) -> NDArray[np.bool_]:
+        """For each shared ticket, whether all the evaluations have its true label."""
+        sides = self._sides.items()
+        known = [side._scored.metric_table().labelled[self._rows(name)] for name, side in sides]
+        return np.asarray(np.all(known, axis=0))
+
+    def _counted_for(self, metric: str) -> NDArray[np.bool_]:
+        needs_label = self._definitions(self._first)[metric].needs_label
+        return self._labelled if needs_label else np.ones(len(self._places), bool)
+
+    def _mean(self, name: str, metric: str) -> float:
+        mean = self._measures(name)[metric].mean(self._rows(name)[self._counted_for(metric)])
+        return nan if mean is None else mean
+
     def _definitions(self, name: str) -> dict[str, Metric]:
         return self._sides[name]._scored.metric_table().definitions
 
@@ -107,14 +136,17 @@ class Comparison(Shown):
 
     def _paired(self, name: str, metric: str) -> dict[str, Any]:
         columns, means, binary = [], [], True
+        if not (kept := self._counted_for(metric)).any():
+            return _Difference()._asdict()
         for side in (self._first, name):
-            measure, rows = self._measures(side)[metric], self._rows(side)
+            measure, rows = self._measures(side)[metric], self._rows(side)[kept]
             counts = np.ones(len(rows), bool) if measure.among is None else measure.among[rows]
             columns += [np.where(counts, measure.values[rows], 0), counts]
-            means.append(nan if (mean := measure.mean(rows)) is None else mean)
+            means.append(self._mean(side, metric))
             binary &= self._definitions(side)[metric].kind == "rate"
         # Copies of a ticket are no new evidence, so they are resampled and swapped as one.
-        parts = np.array([np.bincount(self._groups, column) for column in columns]).T
+        groups = pd.factorize(self._groups[kept])[0]
+        parts = np.array([np.bincount(groups, column) for column in columns]).T
         low, high = paired_interval(parts) or (nan, nan)
         lost = gained = nan
         if binary and (columns[1] == columns[3]).all():
@@ -126,27 +158,22 @@ class Comparison(Shown):
             p = mcnemar(int((change < 0).sum()), int((change > 0).sum()))
         else:
             p = swap_test(parts)
-        return {
-            "first": means[0],
-            "value": means[1],
-            "difference": means[1] - means[0],
-            "low": low,
-            "high": high,
-            "lost": lost,
-            "gained": gained,
-            "p": p,
-            "significant": p < _LEVEL,
-        }
+        return _Difference(
+            means[0], means[1], means[1] - means[0], low, high, lost, gained, p, p < _LEVEL
+        )._asdict()
 
     def _tickets(self, name: str) -> pd.DataFrame:
         return self._sides[name].tickets.iloc[self._places[name]].reset_index(drop=True)
 
+    def _labelled_tickets(self, name: str) -> pd.DataFrame:
+        return self._tickets(name)[self._labelled].astype({"correct": bool})
+
     @cached_property
     def flipped(self) -> pd.DataFrame:
         """The tickets whose prediction one gets right and the other wrong, surest first."""
-        first, found = self._tickets(self._first), []
+        first, found = self._labelled_tickets(self._first), []
         for name in self._others:
-            other = self._tickets(name)
+            other = self._labelled_tickets(name)
             table = first[["id", "text", "label"]].assign(
                 evaluation=name,
                 change=np.where(other["correct"], "fixed", "broken"),
@@ -162,10 +189,7 @@ class Comparison(Shown):
     def spread(self) -> pd.DataFrame:
         """Each metric's mean, standard deviation and range over the evaluations."""
         values = pd.DataFrame(
-            [
-                {m: self._measures(name)[m].mean(self._rows(name)) for m in self._common}
-                for name in self.evaluations
-            ],
+            [{m: self._mean(name, m) for m in self._common} for name in self.evaluations],
             dtype=float,
         )
         return values.agg(["mean", "std", "min", "max"]).T.rename_axis("metric")
@@ -173,12 +197,15 @@ class Comparison(Shown):
     def calibration(self) -> Calibration:
         """The evaluations' confidences side by side."""
         sources: dict[str, Opinions] = {}
+        places = self._places[self._labelled]
+        if places.empty:
+            raise InputError("calibration needs true labels, and none of these tickets has one.")
         for name, evaluation in self.evaluations.items():
-            outcomes = [evaluation._outcomes[place] for place in self._places[name]]
+            outcomes = [evaluation._outcomes[place] for place in places[name]]
             kinds = opinions(outcomes, evaluation._scored.truths)
             sources |= {name if len(kinds) == 1 else f"{name}, {k}": v for k, v in kinds.items()}
         title = f"{len(self.evaluations)} evaluations{' (simulated)' if self.simulated else ''}"
-        return Calibration(sources, title, len(self._places))
+        return Calibration(sources, title, len(places))
 
     @property
     def notes(self) -> list[str]:
@@ -189,6 +216,8 @@ class Comparison(Shown):
                 notes.append(f"Left out: {counted(left, 'ticket')} of {name} that another lacks.")
             if evaluation.partial:
                 notes.append(f"{name} is partial.")
+        if 0 < (labelled := self._labelled.sum()) < len(self._places):
+            notes.append(f"Accuracy, errors and total cost are compared on {labelled:,} labelled.")
         if copies := len(self._groups) - len(set(self._groups)):
             notes.append(f"The tests count copies of a ticket as one, which drops {copies:,}.")
         if len({e._scored.assumptions for e in self.evaluations.values()}) > 1:
@@ -196,6 +225,12 @@ class Comparison(Shown):
         return notes
 
     def _verdict(self, name: str) -> str:
+        if not self._labelled.any():
+            differ = self._varied([self._first, name])
+            return (
+                f"{name} and {self._first} give {counted(differ, 'ticket')} different labels. With "
+                "no true label, which is more accurate is unknown."
+            )
         row = self._row(name, "accuracy")
         better = "more" if row["difference"] > 0 else "less"
         verdict = (
@@ -207,12 +242,15 @@ class Comparison(Shown):
             f"{row['lost']:,.0f} (McNemar p = {row['p']:.2g})."
         )
 
+    def _varied(self, names: Iterable[str]) -> int:
+        """How many tickets did not get the same label from all of these."""
+        said = pd.DataFrame({name: self._tickets(name)["predicted"] for name in names})
+        return int((said.nunique(axis=1, dropna=False) > 1).sum())
+
     def _unsteady(self) -> str:
-        said = pd.DataFrame({name: self._tickets(name)["predicted"] for name in self.evaluations})
-        varied = int((said.nunique(axis=1, dropna=False) > 1).sum())
-        return (
-            f"{counted(varied, 'ticket')} ({varied / len(said):.1%}) did not always get one label."
-        )
+        varied = self._varied(self.evaluations)
+        share = varied / len(self._places)
+        return f"{counted(varied, 'ticket')} ({share:.1%}) did not always get one label."
 
     def _row(self, name: str, metric: str) -> dict[Any, Any]:
         return dict(self.table.xs(name).loc[metric].items())
@@ -229,10 +267,12 @@ class Comparison(Shown):
         for name in self._others:
             for place, (key, metric) in enumerate(shown.items()):
                 row = self._row(name, key)
-                values = map(metric.text, (row["first"], row["value"]))
+                values = [metric.text(row["first"]), metric.text(row["value"])]
                 change, *bounds = (
                     metric.change_text(row[k]) for k in ("difference", "low", "high")
                 )
+                if not self._counted_for(key).any():
+                    values, change = ["unknown", "unknown"], "unknown"
                 lead = "" if place else shorten(name, 40)
                 interval = "" if isnan(row["low"]) else " to ".join(bounds)
                 mark = "significant" if row["significant"] else ""
@@ -259,7 +299,7 @@ def _shared_tickets(evaluations: Mapping[str, Evaluated]) -> pd.DataFrame:
     shared, truths = (pd.concat(parts, axis=1, join="inner") for parts in (places, labels))
     if shared.empty:
         raise InputError("The evaluations share no ticket. Tickets are matched by their text.")
-    if (clash := truths.ne(truths.iloc[:, 0], axis=0).any(axis=1)).any():
+    if (clash := truths.where(truths != "").nunique(axis=1) > 1).any():
         raise InputError(
             f"The true labels differ for ticket {listing(key[0] for key in truths.index[clash])}. "
             "Give both the same with result.rescore(labels=tickets)."

@@ -22,7 +22,7 @@ from wfkit.models._protocol import LabelChoice, Model, Request, TicketRef
 from wfkit.models._registry import model
 
 Hits = NDArray[np.bool_]
-"""For each ticket, whether a model's label was right."""
+"""For each labelled ticket, whether a model's label was right."""
 
 _FAR_ABOVE = 0.2
 _CLEAR_LEAD = 0.05
@@ -88,6 +88,7 @@ def faults(
     rivals: Mapping[str, Hits],
 ) -> list[DiagnosedFault]:
     """`seen` are all the runs, at any setting. `current` has one for each ticket."""
+    current = _labelled(scored, current)
     found = {kind: check(scored, seen) for kind, check in CHECKS.items()}
     found["needless_review"] = _needless_review(scored, current, max_error)
     found["weak_model"] = _weak_model(scored, current, rivals)
@@ -96,9 +97,15 @@ def faults(
     ]
 
 
+def _labelled(scored: ScoredRuns, outcomes: Sequence[Outcome]) -> list[Outcome]:
+    return [outcome for outcome in outcomes if scored.truths[outcome.row]]
+
+
 def _needless_review(scored: ScoredRuns, outcomes: Sequence[Outcome], max_error: float) -> Found:
     distinct, outside = set(scored.distinct), scored.scoring.out_of_scope
     kept = [o for o in outcomes if o.row in distinct and not (o.error or o.provider_failed)]
+    if not kept:
+        return
     scores = [np.nan if o.predicted in (None, outside) else o.confidence for o in kept]
     safe = certify(scores, [o.predicted == scored.truths[o.row] for o in kept], max_error)
     if not safe.certified:
@@ -152,9 +159,10 @@ def rival_hits(
 ) -> dict[str, Hits]:
     """How free classifiers do on these tickets. The evaluated model is no rival of its own."""
     own = {llm.name for llm in scored.runner.models.values()}
+    outcomes = _labelled(scored, outcomes)
     tickets, menu = scored.tickets, _menu(scored, outcomes)
     ids, texts, found = tickets["id"].tolist(), tickets["text"].tolist(), {}
-    for rival in rivals if scored.runner.models and len(menu) > 1 else ():
+    for rival in rivals if scored.runner.models and outcomes and len(menu) > 1 else ():
         llm = model(rival) if isinstance(rival, str) else rival
         if not (isinstance(llm, Model) and llm._traits.free and not llm.can_write):
             raise InputError(
@@ -162,7 +170,7 @@ def rival_hits(
                 "model, evaluate it and use wk.compare."
             )
         if not (isinstance(rival, str) and llm.name in own):
-            llm = llm._for_tickets(tickets)
+            llm = llm._for_tickets(tickets.iloc[scored.labelled])
             refs = (TicketRef(ids[o.row], texts[o.row], o.row) for o in outcomes)
             found[llm.name] = np.array(
                 [_label(llm, ref, menu) == scored.truths[ref.row or 0] for ref in refs]
@@ -177,7 +185,7 @@ def _label(llm: Model, ticket: TicketRef, menu: Mapping[str, str]) -> object:
 
 def _menu(scored: ScoredRuns, outcomes: Sequence[Outcome]) -> dict[str, str]:
     """The true labels, with the descriptions that the workflow gave its own model."""
-    menu = dict.fromkeys(sorted(set(scored.truths)), "")
+    menu = dict.fromkeys(sorted(set(scored.truths) - {""}), "")
     for event in (event for outcome in outcomes[:20] for event in outcome.run.events):
         if event.kind == "llm":
             for label in menu.keys() & (event.data.get("labels") or ()):

@@ -19,11 +19,19 @@ def metric_rows(
 ) -> list[list[str]]:
     """Each metric with its interval."""
     rows = [["metric", "value", "95% interval"]]
-    for name, value in values.items():
-        text = definitions[name].text
-        bounds = map(text, intervals.get(name) or ())
-        rows.append([shorten(name, 40), text(value), " to ".join(bounds)])
+    for name in values:
+        metric = definitions[name]
+        bounds = map(metric.text, intervals.get(name) or ())
+        rows.append([shorten(name, 40), _figure(metric, name, values), " to ".join(bounds)])
     return rows
+
+
+def _figure(metric: Metric, name: str, values: Mapping[str, Any]) -> str:
+    """A dash says that a figure does not apply, so one that only lacks true labels says so."""
+    value = values.get(name)
+    if value is None and metric.needs_label and "n_labelled" in values:
+        return "unknown" if values["auto_rate"] or not values["n_labelled"] else "-"
+    return metric.text(value)
 
 
 def grid_rows(
@@ -43,7 +51,7 @@ def grid_rows(
             f"{v:.2f}" if isinstance(v, float) and v == round(v, 2) else str(v)
             for v in point.values()
         ]
-        figures = [METRICS[name].text(row.get(name)) for name in names]
+        figures = [_figure(METRICS[name], name, row) for name in names]
         rows.append([*(shorten(setting, 40) for setting in settings), *figures])
     return rows
 

@@ -74,8 +74,6 @@ def _section(
                 "rows": found._summary(),
                 "notes": found.notes,
             }
-    labels = evaluation.by_label()
-    worst = f"The worst {_MOST_ROWS} labels" if len(labels) > _MOST_ROWS else "Labels, worst first"
     several = len(advice._curves or ()) > 1 and advice._point is not None
     return {
         "heading": candidate.heading,
@@ -94,6 +92,18 @@ def _section(
         "thresholds": sweep._summary(most=21),
         "metrics": evaluation._summary(),
         "calibration": trust,
+        "errors": _errors(evaluation, address) if evaluation._labelled else None,
+        "nodes": [
+            frame_rows(evaluation.by_node().nlargest(_MOST_ROWS, "visits")),
+            frame_rows(evaluation.loops().head(_MOST_ROWS)),
+        ],
+    }
+
+
+def _errors(evaluation: Evaluation, address: Callable[[Any], str]) -> dict[str, Any]:
+    labels = evaluation.by_label()
+    worst = f"The worst {_MOST_ROWS} labels" if len(labels) > _MOST_ROWS else "Labels, worst first"
+    return {
         "confusion": address(evaluation.plot_confusion()),
         "failures": [
             ("Commonest confusions", frame_rows(evaluation.confusions())),
@@ -104,10 +114,6 @@ def _section(
             ("Most confident mistakes", _traced(evaluation, evaluation.mistakes(_MOST_TRACES))),
             ("Likely label errors", _traced(evaluation, evaluation.label_errors(_MOST_TRACES))),
         ],
-        "nodes": [
-            frame_rows(evaluation.by_node().nlargest(_MOST_ROWS, "visits")),
-            frame_rows(evaluation.loops().head(_MOST_ROWS)),
-        ],
     }
 
 
@@ -117,10 +123,12 @@ def _ways(candidate: CandidateResult) -> list[list[str]]:
     was_planned = any(curve.order for curve in (advice._curves or {}).values())
     if candidate.partial or was_planned or not sweep._is_gate(sweep._plotted):
         return []
+    if not candidate.evaluation._labelled:
+        return []
     plain = Goal(advice.max_error if advice.max_human is None else None, advice.delta)
     target, cap = f"{100 * (plain.max_error or 0):g}%", advice.max_human or _SAMPLE_CAP
     goals = {f"{target} wrong labels": plain}
-    labels = set(sweep._scored.truths)
+    labels = set(sweep._scored.truths) - {""}
     if len(set(map(sweep._scored.scoring.route_of, labels))) < len(labels):
         goals[f"{target} wrong routes"] = replace(plain, error="route")
     goals |= {
@@ -149,7 +157,7 @@ def _diagnosis(candidate: CandidateResult, candidates: Sequence[CandidateResult]
     rivals = {} if candidate.partial else rival_hits(scored, current, ["keywords"])
     for other in candidates if rivals else ():
         if other is not candidate and other.name in _FREE_RIVALS and not other.partial:
-            rivals[other.name] = other.evaluation.tickets["correct"].to_numpy()
+            rivals[other.name] = other.evaluation.tickets["correct"].dropna().to_numpy(bool)
     target = candidate.advice.max_error if candidate.advice.max_human is None else None
     found = faults(scored, candidate.sweep._outcomes, current, target or 0.05, rivals)
     return Diagnosis(found, candidate.heading)

@@ -9,6 +9,7 @@ import numpy as np
 
 from wfkit.display._text import shorten
 from wfkit.evaluation._scored_runs import ScoredRuns
+from wfkit.evaluation.metrics._table import MetricTable
 from wfkit.evaluation.report._reported_sweep import ReportedSweep
 from wfkit.evaluation.runner._coverage import Coverage
 from wfkit.evaluation.runner._outcome import Outcome
@@ -26,6 +27,7 @@ def explorer_view(sweep: ReportedSweep, name: str, setting: Mapping[str, Any]) -
     metric_table, scoring = scored.metric_table(), scored.scoring
     flags = {"auto": metric_table.auto, "wrong": metric_table.wrong, "looped": metric_table.looped}
     flags["human"] = metric_table.completed & ~metric_table.auto
+    flags["auto_labelled"] = metric_table.auto & metric_table.labelled
     graph, edges = _traffic(scored, coverage)
     tickets = _tickets(scored, coverage)
     data = {key: coverage.tally(flag).astype(int).tolist() for key, flag in flags.items()} | {
@@ -33,18 +35,48 @@ def explorer_view(sweep: ReportedSweep, name: str, setting: Mapping[str, Any]) -
         "values": values,
         "start": values.index(point[name]),
         "n": len(sweep._completion.rows),
-        "llm": coverage.tally(np.nan_to_num(metric_table.llm_cost)).round(12).tolist(),
+        "labelled": bool(metric_table.labelled[coverage.outcome].any()),
+        "costs": _cost_parts(metric_table, coverage),
         "priced": not np.isnan(metric_table.llm_cost[coverage.outcome]).any(),
         "edges": edges,
         "tickets": tickets[:_MOST_TICKETS],
         "cut": len(tickets) > _MOST_TICKETS,
     }
-    flat = scoring.error_costs.flat
-    costs = [
-        ("human_cost", "cost of a person", scoring.human_cost, 5 * scoring.human_cost or 5),
-        ("error_cost", "cost of an error", flat or 0, 10 * (flat or 0) or 50),
-    ]
-    return {"data": data, "graph": graph, "costs": costs}
+    costs = [("human_cost", "cost of a person", scoring.human_cost, 5 * scoring.human_cost or 5)]
+    if data["labelled"]:
+        costs.append(_error_slider(scoring.error_costs.flat))
+    return {"data": data, "graph": graph, "costs": costs, "cost_name": _cost_name(data)}
+
+
+def _error_slider(flat: float | None) -> tuple[str, str, float, float]:
+    """Costs that differ by label move together, by a factor."""
+    if flat is None:
+        return "error_cost", "your error costs, times", 1, 10
+    return "error_cost", "cost of an error", flat, 10 * flat or 50
+
+
+def _cost_parts(table: MetricTable, coverage: Coverage) -> dict[str, list[float]]:
+    """Per ticket at each threshold: the model's cost, and what each cost slider multiplies.
+
+    As for `total_cost`, the labelled tickets count. If there are none, all do, without errors.
+    """
+    counts = table.labelled if table.labelled[coverage.outcome].any() else ~table.labelled
+    parts = {
+        "llm": np.nan_to_num(table.llm_cost),
+        "people": ~table.auto,
+        "errors": table.error_cost if table.scoring.error_costs.flat is None else table.wrong,
+    }
+    size = coverage.tally(counts)
+    return {
+        name: (coverage.tally(values * counts) / size).round(15).tolist()
+        for name, values in parts.items()
+    }
+
+
+def _cost_name(data: Mapping[str, Any]) -> str:
+    if data["labelled"]:
+        return "cost per ticket" if data["priced"] else "cost, without the model's"
+    return "cost, without errors" if data["priced"] else "cost of people"
 
 
 def _traffic(scored: ScoredRuns, coverage: Coverage) -> tuple[str, list[list[int]]]:
@@ -92,7 +124,7 @@ def _tickets(scored: ScoredRuns, coverage: Coverage) -> list[dict[str, Any]]:
     ids, texts, found = scored.tickets["id"].tolist(), scored.tickets["text"].tolist(), []
     for row in sorted(listed, key=rank)[: _MOST_TICKETS + 1]:
         outcome, truth = first[row], scored.truths[row]
-        said = shorten(truth, 40)
+        said = shorten(truth, 40) or "?"
         said += "" if outcome.predicted == truth else f" → {shorten(str(outcome.predicted), 40)}"
         said += "" if isnan(outcome.confidence) else f" ({outcome.confidence:.3g})"
         text = shorten(f"{ids[row]}: {texts[row][: 4 * _LONGEST_TEXT]}", _LONGEST_TEXT)

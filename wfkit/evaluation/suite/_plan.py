@@ -142,8 +142,8 @@ def plan_suite(suite: Suite, folder: Path, given: Models = None) -> SuitePlan:
     _check_known(suite.recommend.max_miss or (), sorted(known), "max_miss")
     if (error := suite.recommend.error) not in (kinds := ["label", "route", *scorers]):
         raise InputError(
-            f'error is "label", "route" or the name of a scorer, not {listing([error])}. '
-            f"{suggestion(error, kinds)}"
+            f'recommend.error (--error) is "label", "route" or the name of a scorer, not '
+            f"{listing([error])}. {suggestion(error, kinds)}"
         )
     goal = Goal(suite.max_error, suite.delta, **dict(suite.recommend), cascade=bool(cheap))
     pinned, candidates = bool(suite.policy) or suite.threshold is not None, []

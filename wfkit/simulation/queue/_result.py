@@ -12,7 +12,7 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from wfkit._errors import counted
-from wfkit.display._quantities import duration, figure_text, interval_text, is_share
+from wfkit.display._quantities import duration, error_text, figure_text, interval_text, is_share
 from wfkit.evaluation._evaluate import Evaluation
 from wfkit.evaluation._view import ResultView
 from wfkit.evaluation.metrics._intervals import Interval
@@ -188,10 +188,13 @@ class Simulation(Simulated):
         for number, name in enumerate(names[:8] if len(names) > 1 else ()):
             for metric in ("mean_wait_minutes", "missed_rate"):
                 figures[f"{metric}, {name:.30}"] = self._pooled[f"{metric}/{number}"]
-        return [["metric", "value", "95% interval"]] + [
-            [name, figure_text(name, value), interval_text(name, interval)]
-            for name, (value, interval) in figures.items()
-        ]
+        rows = [["metric", "value", "95% interval"]]
+        for name, (value, interval) in figures.items():
+            text = figure_text(name, value)
+            if name == "error_rate":
+                text = error_text(value, self.metrics["tickets"])
+            rows.append([name, text, interval_text(name, interval)])
+        return rows
 
     def _as_json(self) -> dict[str, Any]:
         return {

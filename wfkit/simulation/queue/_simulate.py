@@ -64,7 +64,7 @@ def simulate(
     tickets = ResultView(result).finished_tickets()
     setting = QueueSettings(
         arrivals(tickets, arrivals_per_hour, timestamps, day_first, timezone),
-        ReviewTimes(review_minutes, tickets["label"]),
+        ReviewTimes(review_minutes, ResultView(result).assumed_labels()),
         Priorities(target_minutes, priority, tickets),
         hours,
         warm_up_hours,

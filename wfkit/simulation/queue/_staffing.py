@@ -12,7 +12,7 @@ import pandas as pd
 
 from wfkit._errors import InputError, LimitReached, counted
 from wfkit._progress import progress
-from wfkit.display._quantities import cell_text, figure_text
+from wfkit.display._quantities import cell_text, error_text, figure_text
 from wfkit.evaluation._evaluate import Evaluation
 from wfkit.evaluation._sweep import Sweep
 from wfkit.evaluation._view import SweepView
@@ -50,6 +50,7 @@ class Staffing(Simulated):
     ) -> None:
         view = SweepView(sweep)
         self._name, self._max_error = view.parameter, max_error
+        self._labelled = view.labelled
         with unpaid(view):
             advice = sweep.recommend(max_error)
             at = {
@@ -125,7 +126,10 @@ class Staffing(Simulated):
     def _is_safe(self, value: float, evaluation: Evaluation, advice: Recommendation) -> bool:
         if advice.threshold is not None and value <= advice.threshold:
             return bool(value == advice.threshold)
-        return bool((evaluation.metrics["auto_error"] or 0) <= self._max_error)
+        error = evaluation.metrics["auto_error"]
+        if error is None:
+            return not evaluation.metrics["auto_rate"]
+        return bool(error <= self._max_error)
 
     def _row(self, value: float, heads: int, safe: bool) -> dict[str, Any]:
         pair = self._pairs[value, heads]
@@ -142,9 +146,11 @@ class Staffing(Simulated):
 
     def _choose(self, advice: Recommendation) -> None:
         table = self.table
-        known = table["total_cost"].notna().all()
+        known = table["llm_cost"].notna().all()
         self._costs = table["total_cost"] if known else table["staff_cost"] + table["error_cost"]
         costs = self._costs[table["meets_error_target"] & table["meets_service_target"]]
+        if not self._labelled:  # Automating nothing would be the only pair known to be safe.
+            costs = costs.iloc[:0]
         self.best: Simulation | None = None
         self.threshold: float | None = None
         self.reviewers: int | None = None
@@ -176,8 +182,13 @@ class Staffing(Simulated):
 
     @property
     def _cells(self) -> pd.DataFrame:
-        too_high = self.table["auto_error"] > self._max_error
-        return self.table.assign(cost=self._costs, error_too_high=too_high)
+        table = self.table
+        return table.assign(
+            cost=self._costs,
+            running_cost=table["staff_cost"] + table["llm_cost"].fillna(0),
+            error_too_high=table["auto_error"] > self._max_error,
+            error_unknown=table["auto_error"].isna() & (table["auto_rate"] > 0),
+        )
 
     @property
     def _conclusion(self) -> str:
@@ -186,12 +197,16 @@ class Staffing(Simulated):
                 f"{self._name.capitalize()} {self.threshold:.4g}{self._standing} with "
                 f"{counted(self.reviewers or 0, 'reviewer')} meets both targets at least cost."
             )
+        if not self._labelled:
+            return "With no labels the errors are unknown, so no pair is picked."
         if not self.table["meets_error_target"].any():
             return "No threshold here meets the error target."
         return "No pair meets both targets: try more reviewers, longer shifts or looser targets."
 
     def _error_note(self, advice: Recommendation) -> str:
         target = f"The error target: at most {100 * self._max_error:g}% of automated tickets wrong."
+        if not self._labelled:
+            return f'{target} A cost with "+ ?" lacks that of the errors.'
         if not advice.certified:
             return f"{target} No threshold is certified for it, so the observed error is used."
         return (
@@ -204,7 +219,8 @@ class Staffing(Simulated):
         rows = [[self._name, "auto", "auto error", *(counted(n, "reviewer") for n in heads)]]
         shown = self._cells[self.table["reviewers"].isin(heads)]
         for value, pairs in list(shown.groupby(self._name))[:40]:
-            rates = [figure_text(name, pairs[name].iloc[0]) for name in ("auto_rate", "auto_error")]
+            auto, error = pairs[["auto_rate", "auto_error"]].iloc[0]
+            rates = [figure_text("auto_rate", auto), error_text(error, auto)]
             cells = [
                 f"* {cell_text(pair)}" if number == self._best_row else cell_text(pair)
                 for number, pair in pairs.to_dict("index").items()
