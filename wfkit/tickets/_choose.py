@@ -25,10 +25,11 @@ _SENTENCE_WORDS, _SENTENCE_BYTES = 4, 30
 
 
 class Chosen(NamedTuple):
-    """The columns taken as text, label and id."""
+    """The columns taken as text, label, fields and id."""
 
     text: list[str]
     label: str | None
+    fields: list[str]
     id: str | None
     thread: str | None
     kept: list[str]
@@ -59,17 +60,20 @@ def choose(
         return find_column(name, table.columns, source, f"--{kind} ({kind}= in Python)")
 
     text = [named(name, "text") for name in options.text or ()]
-    label = None if options.label is None else named(options.label, "label")
+    answers = list(dict.fromkeys(named(name, "label") for name in options.label or ()))
+    label, fields = answers[0] if answers else None, answers[1:]
     thread = None if options.thread is None else named(options.thread, "thread")
     id = thread if options.id is None else named(options.id, "id")
     given = {*text, label, id}
     threads = [name for name in among(table.columns, THREADS) if holds_messages(table[name])]
-    text = text or usual_text(table, [label], threads, remarks)
+    text = text or usual_text(table, answers, threads, remarks)
     label = label or usual_label(table, text, options, remarks)
-    id = id or usual_id([column for column in table.columns if column not in (*text, label)])
+    id = id or usual_id([column for column in table.columns if column not in (*text, label, *fields)])
     if label is not None and label in (*text, id):
         raise InputError(f'Column "{label}" is the label, so the workflow must not see it.')
-    for column in filter(None, (*text, label)):
+    for column in set(fields).intersection([*text, id]):
+        raise InputError(f'Column "{column}" is a field, so the workflow must not see it.')
+    for column in filter(None, (*text, label, *fields)):
         if holds(table[column], dict):
             raise InputError(
                 f"{source} holds JSON objects in {listing([column])}. Name one of their fields, as "
@@ -77,7 +81,7 @@ def choose(
             )
     found = [column for column in (*text, label, id) if column and column not in given]
     kept = [column for column in found if column != label and not is_firm(column)]
-    chosen = Chosen(text, label, id, thread, kept, by_position)
+    chosen = Chosen(text, label, fields, id, thread, kept, by_position)
     if remarks.assumed_header:
         _check_header(table, chosen, remarks)
     if any(plain(column) not in ("text", "label", "id") for column in found):

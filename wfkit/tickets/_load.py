@@ -48,7 +48,7 @@ class Loaded(NamedTuple):
 def load_tickets(
     source: Source,
     text: str | int | Sequence[str | int] | None = None,
-    label: str | int | None = None,
+    label: str | int | Sequence[str | int] | None = None,
     id: str | int | None = None,
     *,
     sheet: str | int | None = None,
@@ -69,7 +69,8 @@ def load_tickets(
     `.attrs["credit"]`.
 
     text, label, id: columns, by name or counted from 1. `text` may list several to join. Those
-        with usual names are found by themselves, and the choice is logged.
+        with usual names are found by themselves, and the choice is logged. If `label` lists
+        several, the first is the label and the rest are fields, named in `.attrs["fields"]`.
     sheet: a workbook's sheet, by name or counted from 1.
     mask: hide personal data as `wk.mask` does.
     header: False if the file has none. True if it has one that looks like a ticket.
@@ -174,6 +175,8 @@ def _load(source: Source, options: ReadOptions, remarks: Remarks) -> Loaded:
     tickets = tickets.reset_index(drop=True)
     if options.unlabelled:
         tickets.attrs["unlabelled"] = True
+    if chosen.fields:
+        tickets.attrs["fields"] = [columns[name] for name in chosen.fields]
     return Loaded(tickets, remarks.source, len(table), columns, chosen, remarks)
 
 

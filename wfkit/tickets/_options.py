@@ -30,7 +30,8 @@ class ReadOptions(BaseModel):
     model_config = ConfigDict(extra="forbid", defer_build=True)
 
     text: _Names | None = None
-    label: _Name | None = None
+    label: _Names | None = None
+    """The label's column, then those of any fields."""
     id: _Name | None = None
     sheet: str | int | None = None
     mask: bool = False
@@ -57,7 +58,7 @@ class ReadOptions(BaseModel):
     @property
     def wanted(self) -> list[str]:
         """The columns that were given by name, which help to find the header."""
-        names = [*(self.text or ()), self.label, self.id, self.thread]
+        names = [*(self.text or ()), *(self.label or ()), self.id, self.thread]
         return [name for name in names if name and not name.isdecimal()]
 
     def for_training(self) -> Self:

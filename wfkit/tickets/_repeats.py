@@ -37,13 +37,13 @@ def with_lists(
     """The first column of a repeated text, label or tag holds the values of all, as a list."""
     lists, apart = {}, []
     for name, columns in repeats.items():
-        is_chosen = name in (*chosen.text, chosen.label)
+        is_chosen = name in (*chosen.text, chosen.label, *chosen.fields)
         if name in chosen.singled_out or not (is_chosen or plain(name) in _TAGS):
             apart.append(name)
             continue
         rows = zip(*(texts(table[column]).tolist() for column in columns), strict=True)
         values = [[cell for cell in row if cell.strip()] for row in rows]
-        if name == chosen.label:
+        if name == chosen.label or (name in chosen.fields and plain(name) not in _TAGS):
             labels = [sorted({cell.strip() for cell in row}) for row in values]
             cells = [row if len(row) > 1 else "".join(row) for row in labels]
             lists[name] = pd.Series(cells, table.index, dtype=object)

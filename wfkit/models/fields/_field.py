@@ -67,7 +67,7 @@ class TicketField:
             return cls(name, {}, kind)
         if spec is None or (isinstance(spec, set | frozenset) and kind == "ordered"):
             raise InputError(f'The ordered field "{name}" needs a list of its values, in order.')
-        return cls(name, _described(name, spec), kind)
+        return cls(name, _described(name, spec, kind), kind)
 
     def read(self, answer: object) -> FieldValue | None:
         """A cell or an answer in the field's own spelling, or None if it is blank.
@@ -107,7 +107,7 @@ class TicketField:
         return {normalise(value): value for value in self.values}
 
 
-def _described(name: str, spec: object) -> dict[str, str]:
+def _described(name: str, spec: object, kind: str) -> dict[str, str]:
     if isinstance(spec, Mapping):
         if odd := [key for key, text in spec.items() if not isinstance(text, str | None)]:
             raise InputError(
@@ -117,8 +117,9 @@ def _described(name: str, spec: object) -> dict[str, str]:
         values = {_text(value): text or "" for value, text in spec.items()}
     elif isinstance(spec, Iterable) and not isinstance(spec, str):
         texts = list(map(_text, spec))
-        # A set's order changes between processes, and with it the prompt and its cache key.
-        values = dict.fromkeys(sorted(texts) if isinstance(spec, set | frozenset) else texts, "")
+        # The order of a set or a column is chance, and would change the prompt and its cache key.
+        has_order = isinstance(spec, list | tuple) or kind == "ordered"
+        values = dict.fromkeys(texts if has_order else sorted(texts), "")
     else:
         raise InputError(f'The field "{name}" takes a list of values, not {spec!r:.60}.')
     values.pop("", None)

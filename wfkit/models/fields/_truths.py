@@ -38,12 +38,13 @@ def true_value(cell: object, field: TicketField) -> FieldValue | None:
 
 
 def with_values(field: TicketField, tickets: pd.DataFrame) -> TicketField:
-    """The field as it is if it lists values, and else with those in its column."""
+    """The field with the values that its column has. One that holds lists is a field of tags."""
+    column = column_of(tickets, field.name)
+    if column is not None and any(map(pd.api.types.is_list_like, tickets[column])):
+        field = replace(field, kind="tags")
     truths = true_values(tickets, field)
-    if field.values:
-        return field
     found = [
-        value for truth in truths if truth for value in ([truth] if type(truth) is str else truth)
+        value for truth in truths if truth for value in ([truth] if isinstance(truth, str) else truth)
     ]
     commonest_first = pd.Series(sorted(found), dtype=object).value_counts().index
     values = sorted(set(spelt_as((), commonest_first).values()))

@@ -18,7 +18,8 @@ def one_row_each(
 ) -> pd.DataFrame:
     """Each thread under the number of its first row, with its messages as a list in the text.
 
-    The label is the last that a thread was given. Any other column has its earliest value.
+    The label and each field are the last that a thread was given. Any other column has its
+    earliest value.
     """
     keys = texts(table[thread]).str.strip()
     if (keys == "").any():
@@ -41,6 +42,8 @@ def one_row_each(
     cells = table.astype(object).where(table.apply(lambda c: filled(texts(c), str(c.name))))
     tickets = cells.groupby(threads).first()
     tickets[body] = pd.Series(messages, dtype=object)
+    for field in chosen.fields:
+        tickets[field] = cells[field].groupby(threads).last()
     if chosen.label:
         labels = cells[chosen.label].dropna()
         tickets[chosen.label] = labels.groupby(threads).last()

@@ -1,0 +1,1 @@
+"""Measuring the fields that a workflow predicts besides the label."""
