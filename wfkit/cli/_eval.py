@@ -26,6 +26,13 @@ def eval_command(
     labels: Annotated[
         str | None, flag("A,B,...", "The labels to choose from, beyond those of the tickets.")
     ] = None,
+    field: Annotated[
+        list[str] | None,
+        flag(
+            "COL[:KIND]",
+            "Another column to predict: Type, Labels:tags or Priority:ordered=P1,P2,P3. Repeat.",
+        ),
+    ] = None,
     column: flags.Columns = None,
     workflow: flags.Flow = None,
     instructions: flags.Instructions = None,

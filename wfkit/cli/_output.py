@@ -90,6 +90,7 @@ def _tables(candidates: list[CandidateResult]) -> list[str]:
         lines += [wrapped(note, "  ") for note in candidate.notes]
         lines.append(wrapped(str(candidate.advice)))
         lines += [f"\n{text_table(table)}" for table in candidate.advice._tables()]
+        lines += _field_lines(candidate, f"Fields at {candidate.setting}")
     return [*lines, "", f"At {candidates[0].setting}", text_table(comparison(candidates))]
 
 
@@ -98,7 +99,16 @@ def _scores(candidates: list[Measured]) -> list[str]:
     for found in candidates:
         notes = [*miss_notes(found), *found.evaluation.notes, found.bill]
         lines += ["", found.heading, *(wrapped(note, "  ") for note in notes)]
+        lines += _field_lines(found, "Fields")
     return lines
+
+
+def _field_lines(found: Measured, heading: str) -> list[str]:
+    fields = found.evaluation._fields
+    if not fields.names:
+        return []
+    confusions = (wrapped(sentence, "  ") for sentence in fields.commonest_confusions())
+    return ["", heading, text_table(fields.rows()), *confusions]
 
 
 def show_estimates(plan: SuitePlan, output: Output) -> None:

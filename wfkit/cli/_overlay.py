@@ -54,6 +54,8 @@ def overlay(
     settings |= _among(flags, "instructions")
     if "no_reply" in flags:
         settings["reply"] = False
+    if "field" in flags:
+        settings["fields"] = dict(map(_field, flags["field"]))
     if "column" in flags:
         settings["columns"] = flags["column"]
     if "thresholds" in flags:
@@ -70,6 +72,14 @@ def overlay(
             gates["no_regression"] = gates.get("no_regression", {}) | _among(flags, "against")
     folder = path.parent if is_suite and "workflow" not in flags else Path()
     return OverlaidSuite(checked_suite(settings, command), path, folder)
+
+
+def _field(text: str) -> tuple[str, object]:
+    """NAME[:ordered|:tags][=A,B,C], as a suite spells it."""
+    head, _, listed = text.partition("=")
+    name, _, kind = head.rpartition(":")
+    values = names(listed) or None
+    return (name, {kind: values}) if name and kind in ("ordered", "tags") else (head, values)
 
 
 def _among(flags: _Settings, *names: str) -> _Settings:

@@ -19,7 +19,10 @@ def _switch(names: str, help: str) -> Any:
 
 _FLAGS = {
     "text": Annotated[list[str] | None, flag("COL", "The text column. Repeat to join some.")],
-    "label": Annotated[str | None, flag("COL", "The column of true labels.")],
+    "label": Annotated[
+        list[str] | None,
+        flag("COL", "The column of true labels. Repeat to predict more columns, as fields."),
+    ],
     "id": Annotated[str | None, flag("COL", "The column of ticket ids.")],
     "sheet": Annotated[str | None, flag("NAME", "A workbook's sheet, by name or counted from 1.")],
     "mask": _switch("--mask", "Hide emails and phone, card and id numbers."),

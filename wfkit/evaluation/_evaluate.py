@@ -24,6 +24,7 @@ from wfkit.evaluation.analysis import _classes, _nodes
 from wfkit.evaluation.analysis._calibration import Calibration, opinions
 from wfkit.evaluation.analysis._groups import groups_of
 from wfkit.evaluation.cluster._connect import Cluster
+from wfkit.evaluation.fields._tables import FieldTables, field_notes
 from wfkit.evaluation.metrics._agreement import Agreement, measure_agreement
 from wfkit.evaluation.metrics._error_cost import ErrorCost
 from wfkit.evaluation.metrics._intervals import Interval
@@ -34,6 +35,7 @@ from wfkit.evaluation.runner._evaluation_runner import Completion
 from wfkit.evaluation.runner._outcome import Outcome
 from wfkit.evaluation.runner._ticket_runs import GridLines
 from wfkit.evaluation.storage._outcome_table import Selection
+from wfkit.models.fields._field import Fields
 from wfkit.models.mocks._fitted import FittedMock
 from wfkit.tickets._load import Source, check_labelled
 
@@ -53,6 +55,7 @@ def evaluate(
     *,
     routes: Mapping[str, str] | None = None,
     out_of_scope: str | None = None,
+    fields: Fields = None,
     columns: Sequence[str] | None = None,
     concurrency: int | None = None,
     human_cost: float = 1.0,
@@ -75,6 +78,10 @@ def evaluate(
     `error_cost` may depend on the labels: `{(true, given): cost}`, `{true: {given: cost}}` or
     `{true: cost}`, where "*" stands for any other label, or a function of the two. Tickets loaded
     with `unlabelled=True` are run too, and what needs a true label is measured on the others.
+
+    `fields` are more columns to measure, spelt as for `triage`, and by default the workflow's own.
+    Each adds the metrics NAME_accuracy for the model's first answer and NAME for the run's last.
+    "all_fields" is how often the label and every known field end right.
 
     With `scripted`, the columns `answers` and `faults` say what each ticket's people answer and
     which of its tools fail. `reviewer(ticket, question)` is asked what no script answers.
@@ -133,6 +140,15 @@ class Evaluation(Result):
             columns[name] = [scores[row] for row in rows]
         table = self._finished[["id", "text", "label"]]
         return pd.concat([table, pd.DataFrame(columns, table.index)], axis=1)
+
+    @cached_property
+    def _fields(self) -> FieldTables:
+        return FieldTables(self._scored, self._rows)
+
+    @property
+    def notes(self) -> list[str]:
+        """What to know before trusting the figures."""
+        return [*super().notes, *field_notes(self._scored, self._rows)]
 
     def _labelled_tickets(self, wish: str) -> pd.DataFrame:
         self._check_some_labelled(wish)
@@ -195,16 +211,32 @@ class Evaluation(Result):
         table = self.tickets[["id", "text", scorer]].assign(**{people: self._finished[column]})
         return measure_agreement(table, scorer, people, self.simulated)
 
-    def by_label(self) -> pd.DataFrame:
-        """Each label's precision, recall and F1, worst first, and how it fares when automated."""
+    def by_field(self) -> pd.DataFrame:
+        """Each field's accuracy on the `n` tickets where it is known, and how its gate fares.
+
+        `miss` is the mean number of steps by which a wrong answer to an ordered field is off.
+        """
+        return self._fields.summary()
+
+    def by_label(self, *, field: str | None = None) -> pd.DataFrame:
+        """Each label's precision, recall and F1, worst first, and how it fares when automated.
+
+        With `field`, here and in the next two methods, the rows are of its values or its tags.
+        """
+        if field is not None:
+            return self._fields.by_value(field)
         return _classes.by_label(self._labelled_tickets("by_label"))
 
-    def confusions(self, top: int | None = 10) -> pd.DataFrame:
+    def confusions(self, top: int | None = 10, *, field: str | None = None) -> pd.DataFrame:
         """The commonest pairs of true and predicted label, each with a ticket to look at."""
+        if field is not None:
+            return self._fields.confusions(field).iloc[:top]
         return _classes.confusions(self._labelled_tickets("confusions")).iloc[:top]
 
-    def mistakes(self, top: int | None = 10) -> pd.DataFrame:
+    def mistakes(self, top: int | None = 10, *, field: str | None = None) -> pd.DataFrame:
         """The wrong predictions, surest first."""
+        if field is not None:
+            return self._fields.mistakes(field).iloc[:top]
         return _classes.mistakes(self._labelled_tickets("mistakes")).iloc[:top]
 
     def label_errors(self, top: int | None = 10) -> pd.DataFrame:

@@ -14,6 +14,7 @@ from wfkit.evaluation.metrics._judge import takes_judge
 from wfkit.evaluation.metrics._scoring import Scorer, Scoring
 from wfkit.evaluation.runner._case_script import TicketReviewer
 from wfkit.evaluation.runner._ticket_runs import CaseSetup
+from wfkit.models.fields._field import Fields
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class EvaluationOptions:
 
     routes: Mapping[str, str] | None = None
     out_of_scope: str | None = None
+    fields: Fields = None
     columns: Sequence[str] | None = None
     concurrency: int | None = None
     human_cost: float = 1.0

@@ -15,6 +15,13 @@ from wfkit.engine._policy import FirstRequest, first_requests, steady_parts
 from wfkit.engine._workflow import Workflow
 from wfkit.engine.runtime._environment import Models
 from wfkit.evaluation._options import EvaluationOptions
+from wfkit.evaluation.fields._scorers import (
+    check_hidden,
+    fields_to_measure,
+    own_fields,
+    with_field_scorers,
+    with_truths,
+)
 from wfkit.evaluation.metrics._judge import JUDGE_ROLE, Judges, judging_model
 from wfkit.evaluation.metrics._scoring import Score, Scoring
 from wfkit.evaluation.metrics._table import MetricTable
@@ -63,14 +70,19 @@ class ScoredRuns:
         flow = checked_flow(flow)
         if options.routes is None:
             options = replace(options, routes=flow.routes)
-        scoring, table = (
-            options.scoring(),
-            as_tickets(tickets, unlabelled=keeps_unlabelled(tickets)),
-        )
+        table = as_tickets(tickets, unlabelled=keeps_unlabelled(tickets))
+        fields = fields_to_measure(options.fields, flow, table)
+        check_hidden(fields, options.columns)
+        scorers = with_field_scorers(fields, options.scorers)
+        options = replace(options, fields=fields, scorers=scorers)
+        scoring, table = options.scoring(), with_truths(table, fields)
         if flow._policy and (keys := [key for key in flow._policy.masked if key in table]):
             table = table.assign(**{key: table[key].map(masked_value) for key in keys})
             table.attrs["masked"] = keys
         runner = EvaluationRunner(flow, table, llm, options)
+        runner.case_setup = runner.case_setup._replace(
+            fields=(*fields, *own_fields(flow)), default_label=_default_label(flow, table)
+        )
         if scoring.judged:
             _attach_judge(runner, scoring)
         return cls(runner, scoring)
@@ -185,6 +197,12 @@ class ScoredRuns:
             f"Assumed costs: {self.scoring.human_cost:g} for a ticket that a person handles, and "
             f"{self.error_cost_text} for a wrong automatic one."
         ) + (f" Money is in {self.runner.currency}." if self.runner.currency else "")
+
+
+def _default_label(flow: Workflow, tickets: pd.DataFrame) -> str | None:
+    """The workflow's first label, if it lists its labels and some ticket's is not among them."""
+    labels = getattr(flow, "labels", ())
+    return labels[0] if labels and not tickets["label"].isin([*labels, ""]).all() else None
 
 
 def _attach_judge(runner: EvaluationRunner, scoring: Scoring) -> None:

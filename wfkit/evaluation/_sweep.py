@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 import pandas as pd
 
 from wfkit._errors import InputError, listing, suggestion
+from wfkit.display._text import metric_text
 from wfkit.engine._state import same
 from wfkit.engine._workflow import Workflow
 from wfkit.engine.runtime._environment import Models
@@ -19,6 +20,8 @@ from wfkit.evaluation._options import EvaluationOptions
 from wfkit.evaluation._result import Result, raise_or_warn
 from wfkit.evaluation._scored_runs import ScoredRuns
 from wfkit.evaluation.cluster._connect import Cluster
+from wfkit.evaluation.fields._scorers import ALL_FIELDS
+from wfkit.evaluation.fields._tables import field_names, field_notes
 from wfkit.evaluation.metrics._error_cost import ErrorCost
 from wfkit.evaluation.metrics._rows import grid_rows
 from wfkit.evaluation.metrics._scoring import Scorer
@@ -33,6 +36,7 @@ from wfkit.evaluation.runner._param_region import is_number
 from wfkit.evaluation.runner._worker_pool import StopCause
 from wfkit.evaluation.storage._loaded import NotSaved
 from wfkit.evaluation.storage._outcome_table import Selection
+from wfkit.models.fields._field import Fields
 from wfkit.tickets._load import Source
 
 if TYPE_CHECKING:
@@ -53,6 +57,7 @@ def sweep(
     *,
     routes: Mapping[str, str] | None = None,
     out_of_scope: str | None = None,
+    fields: Fields = None,
     columns: Sequence[str] | None = None,
     concurrency: int | None = None,
     human_cost: float = 1.0,
@@ -118,7 +123,8 @@ class Sweep(Result):
             name for region in self._outcomes.regions() for name in (*region.bounds, *region.pins)
         }
         idle = [name for name in self._grid.axes if name not in used]
-        return super().notes + [f'No run used "{name}", so it changes nothing.' for name in idle]
+        notes = [*super().notes, *field_notes(self._scored, self._coverage.at(self._places[0]))]
+        return notes + [f'No run used "{name}", so it changes nothing.' for name in idle]
 
     def at(self, **params: Any) -> Evaluation:
         """The whole evaluation at one point, on the grid or off it, reusing the runs so far."""
@@ -352,4 +358,8 @@ class Sweep(Result):
         points = self._grid.points()
         last = len(points) - 1
         picks = sorted({round(i * last / (most - 1)) for i in range(most)})
-        return grid_rows([points[i] for i in picks], [self._metrics[i] for i in picks])
+        rows = grid_rows([points[i] for i in picks], [self._metrics[i] for i in picks])
+        if not field_names(self._scored):
+            return rows
+        right = [metric_text(self._metrics[i][ALL_FIELDS], "rate") for i in picks]
+        return [[*row, cell] for row, cell in zip(rows, ["all fields", *right], strict=True)]

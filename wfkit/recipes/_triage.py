@@ -5,7 +5,7 @@ from typing import Any
 
 from wfkit import Context, Guess, InputError, TicketField, Workflow
 from wfkit.recipes._amounts import read_amount
-from wfkit.recipes._triage_fields import FieldReview
+from wfkit.recipes._triage_fields import FieldReview, likeliest_first
 
 _WRITE = (
     "You work in customer support, on the {route} team. Write a reply of one or two sentences to "
@@ -108,7 +108,10 @@ def triage(
         return extra.next_node(ctx) or destination(ctx)
 
     def decide(ctx: Context, question: str) -> str:
-        ctx.state["label"] = ctx.ask_human(question, described)
+        # Before a model has answered, any label in the state came with the ticket.
+        guessed = ctx.state.get("label") if "confidence" in ctx.state else None
+        options = likeliest_first(described, guessed, ctx.state.get("alternatives"))
+        ctx.state["label"] = ctx.ask_human(question, options)
         return assign(ctx, ctx.state["label"])
 
     def ask(ctx: Context, role: str) -> Guess:

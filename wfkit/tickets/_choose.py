@@ -68,7 +68,9 @@ def choose(
     threads = [name for name in among(table.columns, THREADS) if holds_messages(table[name])]
     text = text or usual_text(table, answers, threads, remarks)
     label = label or usual_label(table, text, options, remarks)
-    id = id or usual_id([column for column in table.columns if column not in (*text, label, *fields)])
+    id = id or usual_id(
+        [column for column in table.columns if column not in (*text, label, *fields)]
+    )
     if label is not None and label in (*text, id):
         raise InputError(f'Column "{label}" is the label, so the workflow must not see it.')
     for column in set(fields).intersection([*text, id]):

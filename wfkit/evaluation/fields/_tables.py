@@ -1,4 +1,4 @@
-"""Each field's figures, from its scorers, its column and the traces. A saved result has all three."""
+"""Each field's figures, from its scorers, its column and the traces, all of which are saved."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -124,7 +124,7 @@ class FieldTables:
         return _classes.mistakes(self._known(name)).rename(columns={"label": name})
 
     def rows(self) -> list[list[str]]:
-        """The summary as text, header first, for the terminal and the report. Empty if no fields."""
+        """The summary as text, header first, for terminal and report. Empty if no fields."""
         if not self.names:
             return []
         rows = [["field", "known", "accuracy", "95% interval", "human", "auto error", "mean miss"]]

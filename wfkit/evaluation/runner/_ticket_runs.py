@@ -33,6 +33,8 @@ from wfkit.evaluation.runner._outcome import Inspected, Outcome, read_outcome
 from wfkit.evaluation.runner._param_region import ParamRegion
 from wfkit.models._clock import Clock
 from wfkit.models._protocol import Model, Reply, TicketRef
+from wfkit.models.fields._field import FieldValue, TicketField
+from wfkit.models.fields._truths import true_value
 
 PointSpan = tuple[int, int, int]
 """The number of an outcome, and the start and stop of the points that it stands for."""
@@ -87,6 +89,10 @@ class CaseSetup(NamedTuple):
     inspect: Inspect | None = None
     inspectors: Mapping[str, object] | None = None
     """The scorers behind `inspect`."""
+    fields: Sequence[TicketField] = ()
+    """Those that the simulated reviewer answers from their columns."""
+    default_label: str | None = None
+    """Its answer if the true label is not on offer, which the model's guess must not decide."""
 
 
 NO_CASE_SETUP = CaseSetup()
@@ -118,21 +124,42 @@ class TicketRuns:
     points: list[Mapping[str, Any]] = field(default_factory=list)
     """The parameters at which each of `outcomes` was run."""
     accepted: set[str] = field(default_factory=set)
-    """The ids of the questions that were answered with the run's own label."""
+    """The ids of the questions that were answered with the run's own label or value."""
+    field_truths: Sequence[tuple[TicketField, FieldValue | None]] = ()
+    default_label: str | None = None
 
-    def review(self, question: Question) -> str:
+    def review(self, question: Question) -> FieldValue:
         """The simulated reviewer: the only way from the true label to a run.
 
         It approves every call, so that what follows an approval is measured too. For an
         unlabelled ticket it accepts the label that the run has so far.
         """
+        if question.kind == "question":
+            for about, truth in self.field_truths:
+                if is_about(question.node, about.name):
+                    return self._review_field(question, about, truth)
         label = self.truth
         if not label and question.kind == "question":
             label = question.state.get("label") or ""
             self.accepted.add(question.id)
         if not question.options or (question.kind == "question" and label in question.options):
             return label
+        if self.default_label and self.default_label in question.options:
+            return self.default_label
         return question.options[0]
+
+    def _review_field(
+        self, question: Question, about: TicketField, truth: FieldValue | None
+    ) -> FieldValue:
+        """Where it does not know the value, or that is not on offer, it accepts the run's."""
+        options = question.options
+        if isinstance(truth, list):
+            return [tag for tag in truth if tag in about.values]
+        if truth is not None and (not options or truth in options):
+            return truth
+        self.accepted.add(question.id)
+        own = question.state.get(about.name)
+        return options[0] if options and own not in options else own or ""
 
     def cover(self, config: RunConfig, lines: GridLines) -> list[PointSpan]:
         """Spans of its own runs that cover all the lines."""
@@ -191,6 +218,11 @@ class TicketRuns:
                 del self.journal.entries[slot], self.journal.seconds[slot]
 
 
+def is_about(node: str, field_name: str) -> bool:
+    """Whether this node, which may be a sub-workflow's, is where a person settles the field."""
+    return f"/{node}".endswith(f"/review:{field_name}")
+
+
 def failure_in(result: object) -> ModelError | None:
     failure = result._failure if isinstance(result, Reply) else result
     return failure if isinstance(failure, ModelError) else None
@@ -228,6 +260,8 @@ def ticket_runs_of(
     if case_setup != NO_CASE_SETUP:
         for runs, ticket in zip(all_runs, records_of(tickets), strict=True):
             runs.script = script_of(ticket, case_setup.scripted, case_setup.reviewer)
+            runs.default_label = case_setup.default_label
+            runs.field_truths = [(f, true_value(ticket.get(f.name), f)) for f in case_setup.fields]
     return all_runs
 
 

@@ -136,7 +136,7 @@ def as_json(found: Measured) -> dict[str, Any]:
         points = zip(found.sweep._grid.points(), found.sweep._metrics, strict=True)
         thresholds, metrics = [point | row for point, row in points], found.evaluation.metrics
         advice = advice_json(found.advice)
-    return {
+    document = {
         "name": found.name,
         "simulated": result.simulated,
         "partial": found.partial,
@@ -149,6 +149,9 @@ def as_json(found: Measured) -> dict[str, Any]:
         "recommendation": advice,
         "notes": result.notes,
     }
+    if fields := found.evaluation._fields.as_json():
+        document["fields"] = fields
+    return document
 
 
 def advice_json(advice: Recommendation) -> dict[str, Any]:

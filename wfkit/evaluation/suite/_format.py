@@ -139,6 +139,8 @@ class Suite(_Section):
     labels: dict[str, str | None] = {}
     routes: dict[str, str] | None = None
     out_of_scope: str | None = None
+    fields: dict[str, Any] | _OneOrMore = {}
+    """As `triage` takes them. Those without values get the values in their columns."""
     columns: _OneOrMore = []
     candidates: Annotated[list[Annotated[Candidate, _shorthand("model")]], Field(min_length=1)] = [
         Candidate(model="baseline")

@@ -13,6 +13,7 @@ from wfkit.engine._policy import Policy
 from wfkit.engine._workflow import Workflow
 from wfkit.engine.runtime._environment import Models, by_role
 from wfkit.evaluation._options import EvaluationOptions
+from wfkit.evaluation.fields._scorers import fields_to_measure, with_field_scorers
 from wfkit.evaluation.metrics._definitions import metric_names
 from wfkit.evaluation.metrics._error_cost import ErrorCost, ErrorCosts
 from wfkit.evaluation.metrics._judge import JUDGE_ROLE, takes_judge
@@ -28,6 +29,8 @@ from wfkit.evaluation.suite._gates import Gate, gates_of, limits_of
 from wfkit.evaluation.suite._imports import import_workflow, imported
 from wfkit.models._prices import one_currency
 from wfkit.models._protocol import Model
+from wfkit.models.fields._field import TicketField
+from wfkit.models.fields._truths import with_values
 from wfkit.tickets._columns import plain
 from wfkit.tickets._datasets import named_dataset
 from wfkit.tickets._load import load
@@ -84,6 +87,7 @@ def plan_suite(suite: Suite, folder: Path, given: Models = None) -> SuitePlan:
             f'{loaded.name} has only one label, "{labels[0]}", so there is nothing to route. '
             "Name another column with --label, or add tickets of other kinds."
         )
+    fields = _fields(suite, tickets)
     if wanted.limit and wanted.limit < len(tickets):
         notes.append(f"A seeded random sample of {wanted.limit:,} of {len(tickets):,} tickets.")
         tickets = tickets.sample(wanted.limit, random_state=0).sort_index()
@@ -108,8 +112,11 @@ def plan_suite(suite: Suite, folder: Path, given: Models = None) -> SuitePlan:
     dataset = named_dataset(wanted.source)
     if outside is None and dataset and dataset.out_of_scope in menu:
         outside = dataset.out_of_scope
-    offered = {"labels": menu, "routes": suite.routes, "out_of_scope": outside}
+    offered: dict[str, Any] = {"labels": menu, "routes": suite.routes, "out_of_scope": outside}
+    if fields:
+        offered["fields"] = fields
     flow = _workflow(suite, folder, offered | ({"cascade": True} if cheap else {}))
+    fields = fields_to_measure(fields or None, flow, tickets)
     # A workflow that declares no parameters may still gate on a threshold.
     sweeps = not suite.of_cases and "threshold" in (flow.params or ["threshold"])
     if not sweeps:
@@ -127,6 +134,7 @@ def plan_suite(suite: Suite, folder: Path, given: Models = None) -> SuitePlan:
     tickets = tickets.assign(**{a: tickets[b] for a, b in typed.items() if a not in tickets})
     columns += typed
     scorers = _scorers(suite.scorers, folder)
+    scored = list(with_field_scorers(fields, scorers) or ())
     judge = {}
     if any(map(takes_judge, scorers.values())):
         notes.append("The judge's calls count against the budget, but are in no estimate.")
@@ -137,10 +145,10 @@ def plan_suite(suite: Suite, folder: Path, given: Models = None) -> SuitePlan:
     # They share the budget and the assumed costs.
     one_currency([*(llm for llm, _ in built + cheap), *judge.values()])
     reviewer = suite.reviewer and imported("reviewer", suite.reviewer, folder)
-    metrics = [*metric_names(out_of_scope=bool(outside), unlabelled=unlabelled), *scorers]
+    metrics = [*metric_names(out_of_scope=bool(outside), unlabelled=unlabelled), *scored]
     known = {*menu, *(flow.routes or ()), *loaded.tickets["label"]} - {""}
     _check_known(suite.recommend.max_miss or (), sorted(known), "max_miss")
-    if (error := suite.recommend.error) not in (kinds := ["label", "route", *scorers]):
+    if (error := suite.recommend.error) not in (kinds := ["label", "route", *scored]):
         raise InputError(
             f'recommend.error (--error) is "label", "route" or the name of a scorer, not '
             f"{listing([error])}. {suggestion(error, kinds)}"
@@ -173,6 +181,7 @@ def plan_suite(suite: Suite, folder: Path, given: Models = None) -> SuitePlan:
     options = EvaluationOptions(
         routes=suite.routes,
         out_of_scope=outside,
+        fields=fields,
         columns=columns,
         concurrency=suite.concurrency,
         human_cost=suite.costs.human,
@@ -195,6 +204,14 @@ def plan_suite(suite: Suite, folder: Path, given: Models = None) -> SuitePlan:
         options,
         sweeps,
     )
+
+
+def _fields(suite: Suite, tickets: pd.DataFrame) -> tuple[TicketField, ...]:
+    """The label's further columns, then the suite's `fields`, which may say more of those."""
+    declared = {plain(field.name): field for field in TicketField.parse(suite.fields)}
+    columns = {plain(f.name): f for f in TicketField.parse(tickets.attrs.get("fields"))}
+    fields = (columns | declared).values()
+    return tuple(field if field.values else with_values(field, tickets) for field in fields)
 
 
 def _workflow(suite: Suite, folder: Path, offered: Mapping[str, Any]) -> Workflow:

@@ -44,7 +44,10 @@ def with_values(field: TicketField, tickets: pd.DataFrame) -> TicketField:
         field = replace(field, kind="tags")
     truths = true_values(tickets, field)
     found = [
-        value for truth in truths if truth for value in ([truth] if isinstance(truth, str) else truth)
+        value
+        for truth in truths
+        if truth
+        for value in ([truth] if isinstance(truth, str) else truth)
     ]
     commonest_first = pd.Series(sorted(found), dtype=object).value_counts().index
     values = sorted(set(spelt_as((), commonest_first).values()))
