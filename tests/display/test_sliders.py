@@ -50,6 +50,26 @@ def test_the_reports_sliders_show_the_sweeps_figures(page, sweep, tmp_path):
     assert not page.locator("img[src=x]").count()
 
 
+def test_the_sliders_follow_costs_by_label_on_the_labelled_tickets(page, sweep):
+    labels = dict.fromkeys(sweep.at().tickets.id[::2], "")
+    sweep = sweep.rescore(labels=labels, error_cost={"refund": 50, "*": 2})
+    page.set_content(sweep.explore()._repr_html_())
+    view = page.frame_locator("iframe")
+    view.locator("input[name=error_cost]").fill("3")
+    metrics = sweep.rescore(error_cost={"refund": 150, "*": 6}).at().metrics
+    expect(view.locator("[data-metric=total_cost]")).to_have_text(f"{metrics['total_cost']:.3f}")
+    expect(view.locator("[data-metric=auto_error]")).to_have_text(f"{metrics['auto_error']:.1%}")
+
+
+def test_the_sliders_show_no_error_without_labels(page, sweep):
+    sweep = sweep.rescore(labels=dict.fromkeys(sweep.at().tickets.id, ""))
+    page.set_content(sweep.explore()._repr_html_())
+    view, cost = page.frame_locator("iframe"), sweep.at().metrics["running_cost"]
+    expect(view.locator("[data-metric=auto_error]")).to_have_text("unknown")
+    expect(view.locator("[data-metric=total_cost]")).to_have_text(f"{cost:.3f}")
+    assert not view.locator("input[name=error_cost]").count()
+
+
 def test_the_sliders_work_in_jupyterlab(page, sweep, run_in_lab):
     run_in_lab(SWEEP + "sweep.explore()")
     view = page.frame_locator(".jp-OutputArea iframe")

@@ -4,6 +4,7 @@ import logging
 import os
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any, Self
 
 import pandas as pd
@@ -149,7 +150,7 @@ class Result(Shown):
     def _title(self) -> str:
         return f"{self._scored.subject}, {self._size}{' (partial)' if self.partial else ''}"
 
-    @property
+    @cached_property
     def _labelled(self) -> int:
         """How many of the finished tickets have a true label."""
         return int((self._finished["label"] != "").sum())

@@ -7,8 +7,6 @@ NEED_LABELS = ["accuracy", "auto_error", "misroute_rate", "total_cost"]
 WITH_OUT_OF_SCOPE = ["overall_accuracy", "in_scope_accuracy", "oos_recall", "weighted_f1", "mcc"]
 QUEUE = {"arrivals_per_hour": 60, "hours": 10, "replications": 2}
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*with no label")
-
 
 @pytest.fixture
 def none(guessed):
@@ -60,7 +58,7 @@ def test_what_needs_labels_is_measured_on_the_labelled(evaluate, guessed, some):
     assert any("40 of 120 tickets" in n and "no random sample" in n for n in result.notes)
     pd.testing.assert_frame_equal(result.by_label(), alone.by_label())
     assert result.mistakes().id.tolist() == alone.mistakes().id.tolist()
-    assert result.calibration().ece == alone.calibration().ece
+    pd.testing.assert_frame_equal(result.calibration().table, alone.calibration().table)
     assert result.by("correct").n.sum() == 120
 
 
