@@ -80,12 +80,9 @@ class EvaluationView(ResultView):
         costs, truths = self.scoring.error_costs, self.assumed_labels()
         if costs.flat is not None:
             return np.full(len(truths), costs.flat)
-        labels = self._result._scored.labels
-        means = {
-            true: np.mean([costs.of(true, given) for given in labels - {true}] or [0])
-            for true in sorted(labels)
-        }
-        return truths.map(means).fillna(np.mean(list(means.values()))).to_numpy(float)
+        labels = sorted(self._result._scored.labels)
+        means = {true: np.mean([*costs.row(true, labels).values()] or [0]) for true in labels}
+        return truths.map(means).fillna(np.mean([*means.values()] or [0])).to_numpy(float)
 
     def unrun_tickets(self) -> list[TicketRuns]:
         """Each as it was before its first run."""

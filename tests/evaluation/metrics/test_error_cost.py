@@ -60,6 +60,16 @@ def test_a_function_is_saved_as_its_table(sweep, guessed, tmp_path):
     pd.testing.assert_frame_equal(*(each.rescore(labels=labels).table for each in (loaded, live)))
 
 
+def test_a_made_up_label_is_priced_only_as_the_given_one(evaluate, guessed, tmp_path):
+    by_true = {"fraud": 9, "billing": 2, "praise": 2}
+    tickets = guessed.assign(said="Sorry!", score=1.0)
+    result = evaluate(tickets, error_cost=lambda true, given: by_true[true])
+    assert result.metrics["total_cost"] == pytest.approx(guessed.label.map(by_true).mean())
+    assert "2 to 9 (by label)" in str(result)
+    result.save(tmp_path / "result.jsonl")
+    assert wk.load_result(tmp_path / "result.jsonl").metrics == result.metrics
+
+
 def test_the_interval_allows_for_a_dear_error_that_was_not_seen(evaluate, guessed):
     tickets = guessed[(guessed.label != "fraud") | (guessed.said == "fraud")]
     flat, unequal = (evaluate(tickets, error_cost=each) for each in (2, cost))

@@ -162,7 +162,12 @@ def _is_now(moment: str, today: re.Pattern[str]) -> bool:
 
 def unvalidated_output(scored: ScoredRuns, outcomes: Sequence[Outcome]) -> Found:
     """A reply copied to a key that steers the route, by a node that lets anything through."""
-    known = {*scored.labels, *scored.scoring.routes.values(), *scored.runner.flow._nodes}
+    known = {
+        *scored.truths,
+        *scored.scoring.routes,
+        *scored.scoring.routes.values(),
+        *scored.runner.flow._nodes,
+    }
     copied: dict[tuple[str, str], list[tuple[Outcome, Any]]] = defaultdict(list)
     for outcome in outcomes:
         raw: dict[str, str] = {}

@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
+from itertools import permutations
 from math import inf
 from typing import Any
 
@@ -62,7 +64,10 @@ class ErrorCosts:
     def check_labels(self, labels: Iterable[str]) -> None:
         """Raise InputError if a table names another label, or a function fails on two of these."""
         known = sorted(labels)
-        for true, row in self.table(known).items():
+        if self._function:
+            for true, given in permutations(known, 2):
+                self.of(true, given)
+        for true, row in self._table.items():
             for name in (true, *row):
                 if name not in (_ANY, "") and name not in known:
                     raise InputError(
@@ -76,22 +81,31 @@ class ErrorCosts:
             return self._table
         table, names = {}, sorted(labels)
         for true in filter(None, names):
-            row = {given: self.of(true, given) for given in names if given != true}
+            row = self.row(true, names)
             for usual, _ in Counter(row.values()).most_common(1):
                 table[true] = {_ANY: usual} | {k: cost for k, cost in row.items() if cost != usual}
         return table
 
-    def costs_for(self, true: str, labels: Iterable[str]) -> set[float]:
-        """What it may cost to give one of these labels in place of the true one."""
+    def row(self, true: str, labels: Iterable[str]) -> dict[str, float]:
+        """What it would cost to give each of these labels in place of the true one."""
+        costs = {}
+        for given in labels:
+            if given != true:
+                with suppress(InputError):  # A function need not know a label that a run made up.
+                    costs[given] = self.of(true, given)
+        return costs
+
+    def dearest(self, truths: Iterable[str], labels: Collection[str]) -> float:
+        """The most that it can cost to give one of these labels in place of one of the truths."""
         if self.flat is not None:
-            return {self.flat}
-        return {self.of(true, given) for given in labels if given != true}
+            return self.flat
+        return max((cost for true in truths for cost in self.row(true, labels).values()), default=0)
 
     def text(self, labels: Collection[str]) -> str:
         """The cost, or its range among these labels."""
         if self.flat is not None:
             return f"{self.flat:g}"
-        costs = {cost for true in labels for cost in self.costs_for(true, labels)}
+        costs = {cost for true in labels for cost in self.row(true, labels).values()}
         if len(costs) > 1:
             return f"{min(costs):g} to {max(costs):g} (by label)"
         return f"{costs.pop():g}" if costs else "a cost by label"

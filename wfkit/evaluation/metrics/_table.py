@@ -152,6 +152,5 @@ class MetricTable:
         if not (unseen and self.auto[rows].any()):
             return 0.0
         truths = {self._pairs[pair][1] for pair in np.unique(self._pair[rows])}
-        labels, costs = truths | self.given_labels, self.scoring.error_costs
-        dearest = max((c for truth in truths for c in costs.costs_for(truth, labels)), default=0)
+        dearest = self.scoring.error_costs.dearest(truths, truths | self.given_labels)
         return max(dearest - float(self.error_cost[rows].max()), 0) * unseen[1]
