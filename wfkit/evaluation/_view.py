@@ -1,5 +1,6 @@
 """What a simulation may know of a result, beyond the result's public API."""
 
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -81,8 +82,9 @@ class EvaluationView(ResultView):
         if costs.flat is not None:
             return np.full(len(truths), costs.flat)
         labels = sorted(self._result._scored.labels)
-        means = {true: np.mean([*costs.row(true, labels).values()] or [0]) for true in labels}
-        return truths.map(means).fillna(np.mean([*means.values()] or [0])).to_numpy(float)
+        means = {true: fmean([*costs.row(true, labels).values()] or [0]) for true in labels}
+        usual = fmean([*means.values()] or [0])
+        return np.array([means.get(true, usual) for true in truths])
 
     def unrun_tickets(self) -> list[TicketRuns]:
         """Each as it was before its first run."""
