@@ -62,6 +62,8 @@ from .models.fields._field import TicketField as TicketField
 from .models.mocks._mock_llm import MockLLM as MockLLM
 from .models.mocks._scripted import FunctionLLM as FunctionLLM
 from .models.mocks._scripted import ScriptedLLM as ScriptedLLM
+from .monitoring._monitor import Monitoring as Monitoring
+from .monitoring._monitor import monitor as monitor
 from .simulation.bad_day._bad_day import BadDay as BadDay
 from .simulation.bad_day._bad_day import bad_day as bad_day
 from .simulation.queue._result import Simulation as Simulation

@@ -269,3 +269,18 @@ def test_a_large_state_is_not_stored_again_at_each_step(steps, store):
     steps(*[lambda ctx: None] * 20).run({"page": "x" * 50_000}, store=store)
     with closing(sqlite3.connect(store)) as database:
         assert database.execute("SELECT sum(length(body)) FROM log").fetchone()[0] < 60_000
+
+
+def test_a_checkpoint_stored_as_a_difference_resumes(steps, store):
+    script = (FIXTURES / "runs-format-2-differences.sql").read_text("utf-8")
+    assert '"$":"delta"' in script
+    with closing(sqlite3.connect(store)) as database:
+        database.executescript(script)
+
+    def add(ctx):
+        ctx.state["notes"] = [*ctx.state["notes"], f"note {len(ctx.state['notes'])}"]
+
+    run = steps(add, add, add).resume("long", store)
+    assert run.status == "completed"
+    assert run.state["notes"] == ["x" * 2000, "note 1", "note 2", "note 3"]
+    assert wk.Runs(store)["long"].state == run.state

@@ -48,10 +48,28 @@ def test_a_few_tickets_prove_nothing_however_often_they_are_copied(checked, tick
 
 def test_a_cap_on_people_is_a_promise_too(checked, policy, tickets):
     unsure = tickets[tickets.index % 100 < 10]
-    assert not checked(unsure).drifted
-    found = checked(unsure, replace(policy, max_human=0.3))
+    with pytest.warns(UserWarning, match="automates 0%"):
+        found = checked(unsure, replace(policy, max_human=0.3))
     assert found.drifted and "100.0% of tickets go to people" in found.headline
     assert "more than chance" in " ".join(found.notes)
+
+
+def test_reviewers_tickets_show_nothing_and_get_a_warning(checked, tickets):
+    with pytest.warns(UserWarning, match="the ones that reviewers labelled"):
+        found = checked(tickets[tickets.index % 100 < 10])
+    assert (found.verdict, found.drifted) == ("unknown", False) and "is unknown" in repr(found)
+
+
+def test_a_bound_on_a_label_is_a_promise_too(checked, policy, tickets):
+    bounded = replace(policy, bounds=({"kind": "miss", "name": "fraud", "limit": 0.05},))
+    assert checked(tickets, bounded).verdict == "unknown"
+    found = checked(relabelled(tickets, 25), bounded)
+    assert found.drifted and "miss_rate of fraud" in found.headline and "5.0%" in repr(found)
+
+
+def test_a_scorer_that_was_not_scored_is_refused(checked, policy, tickets):
+    with pytest.raises(wk.InputError, match="did not score"):
+        checked(tickets, replace(policy, error="polite"))
 
 
 def test_a_promise_about_routes_forgives_a_wrong_label(gated, llm, policy, tickets):

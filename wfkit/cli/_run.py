@@ -42,6 +42,8 @@ def run_command(
     store: Store = STORE,
     no_store: Annotated[bool, Option("--no-store", help="Keep nothing.")] = False,
     id: Annotated[str | None, flag("NAME", "The run's id. Default: a random one.")] = None,
+    policy: Annotated[Path | None, flag("FILE", "Run with this policy's parameters.")] = None,
+    audit: Annotated[float | None, flag("SHARE", "Mark this share for audit, like 0.05.")] = None,
     steps: Steps = None,
     log: LogFile = None,
     as_json: AsJson = False,
@@ -50,6 +52,8 @@ def run_command(
 
     The exit status is 0 if it completes, 1 if it fails, and 3 if it waits or is paused.
     """
+    if audit is not None and (policy is None or no_store):
+        raise InputError("--audit needs --policy FILE, and a store to keep the audits in.")
     state = _read_state(input) | pairs(set, "--set", keep_ids=True)
     if text is not None:
         state["text"] = text
@@ -57,6 +61,8 @@ def run_command(
 
     def start() -> wk.Run:
         flow, llm = flow_of(workflow, labels, log), model_of(model, base_url, option)
+        if policy is not None:
+            flow = flow.with_policy(policy, audit)
         return flow.run(state, llm, params, store=kept, run_id=id, steps=steps)
 
     report(start, kept, as_json, again(workflow, labels, model))

@@ -1,4 +1,4 @@
-"""`wfkit runs`: stored runs, and the questions that they wait for."""
+"""`wfkit runs`: stored runs, the questions that they wait for, and their audits."""
 
 from __future__ import annotations
 
@@ -26,9 +26,11 @@ from wfkit.cli._run import (
     show,
 )
 
-runs_app = Typer(no_args_is_help=True, help="List, show, answer and resume stored runs.")
+runs_app = Typer(no_args_is_help=True, help="List, show, answer, resume and audit stored runs.")
 
 RunId = Annotated[str, Argument(metavar="ID", help="The run's id.")]
+NewLabel = Annotated[bool, Option("--new-label", help="Accept a label outside the list.")]
+Replace = Annotated[bool, Option("--replace", help="Overrule an earlier answer.")]
 _WORKFLOW = "FILE.yaml, MODULE:NAME or a recipe's name."
 
 
@@ -46,13 +48,17 @@ def list_command(
     runs = wk.Runs(store)
     rows = runs.list(status, limit)
     asked = [runs._unanswered(row["id"]) if row["status"] == "waiting" else [] for row in rows]
+    audited = _open_audits(store)
     if as_json:
-        listed = [row | {"questions": readable(q)} for row, q in zip(rows, asked, strict=True)]
+        listed = [
+            row | {"questions": readable(questions), "audit": row["id"] in audited}
+            for row, questions in zip(rows, asked, strict=True)
+        ]
         print(json.dumps({"format": 1, "runs": listed}))
         return
     columns = ["id", "workflow", "status", "updated"]
     table = [
-        [*(shorten(row[name], 64) for name in columns), shorten(_awaited(row["status"], qs), 60)]
+        [*(shorten(row[name], 64) for name in columns), shorten(_awaited(row, qs, audited), 60)]
         for row, qs in zip(rows, asked, strict=True)
     ]
     print(text_table([[*columns, "question"], *table], left=True) if rows else "No runs.")
@@ -60,15 +66,38 @@ def list_command(
         print(f"These are the latest {limit}. --limit shows more.")
 
 
-def _awaited(status: str, questions: list[wk.Question]) -> str:
-    answered = "(answered: resume it)" if status == "waiting" else ""
+def _open_audits(store: Path) -> dict[str, str]:
+    """The text of each, by its run's id."""
+    from wfkit.engine.store._audit_tables import open_audits
+    from wfkit.engine.store._database import open_file
+
+    return {audit.id: audit.text for audit in open_audits(open_file(store))}
+
+
+def _awaited(row: dict[str, str], questions: list[wk.Question], audited: dict[str, str]) -> str:
+    if row["id"] in audited:
+        return "(open audit)"
+    answered = "(answered: resume it)" if row["status"] == "waiting" else ""
     return " ".join(question.text for question in questions) or answered
 
 
 @runs_app.command("show")
-def show_command(id: RunId, store: Store = STORE, as_json: AsJson = False) -> None:
-    """Show a run's state by size, its trace and its questions."""
-    show(wk.Runs(store)[id], store, as_json, again(None, None, None), trace=True)
+def show_command(
+    id: RunId,
+    store: Store = STORE,
+    reveal: Annotated[bool, Option("--reveal", help="Show it despite an open audit.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show a run's state by size, its trace and its questions. Of an open audit, only the text."""
+    text = None if reveal else _open_audits(store).get(id)
+    if text is None:
+        show(wk.Runs(store)[id], store, as_json, again(None, None, None), trace=True)
+    elif as_json:
+        print(json.dumps({"format": 1, "id": id, "audit": True, "text": text}))
+    else:
+        command = f"wfkit runs correct {quote(id)} LABEL --store {quote(str(store))}"
+        hidden = f"Run {id} has an open audit, so only its text is shown. --reveal shows all."
+        print(printable(f"{hidden}\n\n{text}\n\n  {command}"))
 
 
 @runs_app.command("answer")
@@ -151,14 +180,64 @@ def resume_command(
     report(resume, store, as_json, again(workflow, labels, model))
 
 
+@runs_app.command("audits")
+def audits_command(
+    out: Annotated[Path | None, flag("FILE", "Write them as a .xlsx or .csv sheet.")] = None,
+    answers: Annotated[Path | None, flag("FILE", "Take the answers in such a sheet.")] = None,
+    new_label: NewLabel = False,
+    replace: Replace = False,
+    store: Store = STORE,
+    as_json: AsJson = False,
+) -> None:
+    """List the open audits without the model's answers, or send them out and take them back."""
+    from wfkit.display._text import shorten, text_table
+
+    runs, lines = wk.Runs(store), []
+    if answers is not None:
+        saved = runs.import_audits(answers, new_label=new_label, replace=replace)
+        lines.append(f"Saved the answers to {counted(saved, 'audit')}.")
+    if out is not None:
+        lines.append(f"Wrote {counted(runs.export_audits(out), 'audit')} to {out}.")
+    audits = _open_audits(store)
+    if as_json:
+        listed = [{"run_id": run_id, "text": text} for run_id, text in audits.items()]
+        print(json.dumps({"format": 1, "audits": listed}))
+        return
+    if audits and not lines:
+        rows = [[shorten(run_id, 64), shorten(text, 100)] for run_id, text in audits.items()]
+        lines.append(text_table([["run_id", "text"], *rows], left=True))
+    print(printable("\n".join([*lines, f"{counted(len(audits), 'open audit')}."])))
+
+
+@runs_app.command("correct")
+def correct_command(
+    id: RunId,
+    label: Annotated[str | None, Argument(metavar="LABEL", help="The true label.")] = None,
+    field: Annotated[list[str] | None, flag("KEY=VALUE", "Another field's true value.")] = None,
+    new_label: NewLabel = False,
+    replace: Replace = False,
+    store: Store = STORE,
+) -> None:
+    """Record the true label of a finished run. This also answers its audit."""
+    fields = pairs(field, "--field", keep_ids=True)
+    wk.Runs(store).correct(id, label, fields=fields, new_label=new_label, replace=replace)
+    print("Saved.")
+
+
 @runs_app.command("export")
 def export_command(
     file: Annotated[Path, Argument(metavar="FILE", help="A .csv, .xlsx or .jsonl file.")],
     store: Store = STORE,
     node: Annotated[str | None, flag("NAME", "Take the answers at this node as labels.")] = None,
+    sample: Annotated[
+        bool | None,
+        Option("--sample/--no-sample", help="Only the random sample, or the rest."),
+    ] = None,
 ) -> None:
-    """Save the tickets that people labelled, for `wfkit eval`."""
-    tickets = wk.Runs(store).labelled(node)
+    """Save the tickets that people labelled or corrected, for `wfkit eval` and `wfkit tune`."""
+    tickets = wk.Runs(store).labelled(node, sample=sample)
+    if tickets.empty and sample:
+        raise InputError("No run of the random sample has a label. See `wfkit runs audits`.")
     if tickets.empty:
         where = f'was answered at "{node}"' if node else 'wrote "label" after a person answered'
         raise InputError(f"No run with a text {where}. Name the node that asks with --node.")

@@ -36,6 +36,8 @@ class Card(NamedTuple):
     answer: Callable[[object], str]
     """Gives an answer, and returns what came of it."""
     key: Hashable
+    takes_other: bool = False
+    """Whether an answer outside the options may be typed."""
 
 
 class _CardBox(widgets.VBox):  # type: ignore[misc]
@@ -66,6 +68,8 @@ class _CardBox(widgets.VBox):  # type: ignore[misc]
             reason = widgets.Text(placeholder="Reason for rejecting")
             approve = self._answering("Approve", partial(self._approval, card.arguments))
             return [approve, self._answering("Reject", lambda: {"reject": reason.value}), reason]
+        if card.options and card.takes_other:
+            return self._choice_or_other(card.options)
         if card.options and len(card.options) <= _MOST_BUTTONS:
             return [self._option(option) for option in card.options]
         field = (
@@ -78,6 +82,17 @@ class _CardBox(widgets.VBox):  # type: ignore[misc]
             return field.value
 
         return [field, self._answering("Send", entered)]
+
+    def _choice_or_other(self, options: Sequence[Any]) -> list[Any]:
+        choice = widgets.Dropdown(options=options, value=None)
+        other = widgets.Text(placeholder="Or a new label, if none fits")
+
+        def entered() -> object:
+            if not (answer := other.value.strip() or choice.value):
+                raise InputError("Give an answer.")
+            return answer
+
+        return [choice, other, self._answering("Send", entered)]
 
     def _option(self, option: object) -> Any:
         return self._answering(str(option), lambda: option)

@@ -27,6 +27,9 @@ POLICY_MEMBER = "policy.json"
 """The policy's name inside the zip file of a tuned model."""
 _KIND = "wfkit policy"
 _FEWEST_TO_PIN = 5
+_OPTIONAL_KEYS = ("masked", "bounds", "reference", "out_of_scope", "routes", "fields")
+_IDENTIFYING = ("workflow", "params", "max_error", "delta", "error", "max_human", "bounds",
+                "observed", "_tuned_on")  # fmt: skip
 
 
 class FirstRequest(NamedTuple):
@@ -106,7 +109,7 @@ class Policy:
     max_error: float | None
     delta: float
     error: str
-    """What counts as wrong: the "label" or the "route"."""
+    """What counts as wrong: the "label", the "route", "all_fields", a field or a scorer."""
     max_human: float | None
     observed: Mapping[str, Any]
     """`n`, `auto_rate` and `auto_error` on the tickets that it was tested on."""
@@ -122,6 +125,21 @@ class Policy:
     """
     _reference: Mapping[str, Any] | None = field(default=None, repr=False)
     """Of the tested tickets: the count of each predicted label, and the confidences' quantiles."""
+    out_of_scope: str | None = None
+    """A run that predicts this label does not count as automatic."""
+    routes: Mapping[str, str] = field(default_factory=dict)
+    """The table by which routes were judged, if it is not the workflow's own."""
+    fields: tuple[str, ...] = ()
+    """The keys of the state that were predicted besides the label."""
+
+    @classmethod
+    def _of(cls, given: Policy | str | os.PathLike[str]) -> Policy:
+        if not isinstance(given, Policy | str | os.PathLike):
+            raise InputError(
+                "The policy is a saved one's path, or a recommendation's .policy, not a "
+                f"{type(given).__name__}."
+            )
+        return given if isinstance(given, Policy) else cls.load(given)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Policy:
@@ -143,6 +161,8 @@ class Policy:
                 }
                 stored["masked"] = tuple(map(str, stored.get("masked", ())))
                 stored["bounds"] = tuple(map(dict, stored.get("bounds", ())))
+                stored["fields"] = tuple(map(str, stored.get("fields", ())))
+                stored["routes"] = dict(stored.get("routes", {}))
                 stored["_reference"] = dict(stored.pop("reference", {})) or None
                 return cls(**stored | {"params": dict(stored["params"])}, _tuned_on=tuned_on)
         except InputError:
@@ -173,12 +193,22 @@ class Policy:
                 )
         fields = {key.lstrip("_"): value for key, value in asdict(self).items()}
         # An older wfkit refuses a policy with keys that it does not know, so empty ones stay out.
-        fields = {
-            k: v for k, v in fields.items() if v or k not in ("masked", "bounds", "reference")
-        }
+        fields = {k: v for k, v in fields.items() if v or k not in _OPTIONAL_KEYS}
         document = to_plain({"format": _FORMAT, "kind": _KIND} | fields)
         text = json.dumps(document, ensure_ascii=False, indent=1) + "\n"
         return text.encode(errors="backslashreplace")
+
+    def _fingerprint(self) -> str:
+        """What a store knows it by. It is the same after saving and loading, in every version."""
+        return digest(to_plain({name: getattr(self, name) for name in _IDENTIFYING}))[:16]
+
+    def _judged_fields(self) -> list[str]:
+        """The fields, besides the label, whose true values tell whether a run was wrong."""
+        if self.error == "all_fields":
+            return list(self.fields)
+        # Without a list of fields, only a run's state can tell a field's name from a scorer's.
+        may_be_field = self.error in self.fields or not self.fields
+        return [self.error] if may_be_field and self.error not in ("label", "route") else []
 
     def _mask(self, state: Mapping[str, Any]) -> dict[str, Any]:
         return {k: masked_value(v) if k in self.masked else v for k, v in state.items()}

@@ -6,6 +6,9 @@ from typing import Any, NamedTuple, NoReturn
 
 from wfkit.engine._copies import snapshot
 
+BY_HAND = "(edit)"
+"""The node of the events with which a person edits a run's state."""
+
 
 class Event(NamedTuple):
     """One thing that happened in a run, such as a model call or a write to the state."""

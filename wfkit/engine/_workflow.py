@@ -9,6 +9,7 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
 from wfkit._errors import InputError, check_number, suggestion
+from wfkit.engine._audit_plan import AuditPlan
 from wfkit.engine._context import Context
 from wfkit.engine._copies import snapshot
 from wfkit.engine._graph import END, Graph, Node
@@ -66,6 +67,7 @@ class Workflow:
         self.notify = notify
         self._nodes: dict[str, Node] = {}
         self._policy: Policy | None = None
+        self._audit: AuditPlan | None = None
         self._check_settings()
 
     def node(
@@ -170,7 +172,7 @@ class Workflow:
         setup = RunSetup(_run_id(run_id), self.name, graph.names, values, ticket, live)
         first = Checkpoint(graph.start, snapshot(dict(state)))
         try:
-            with halts, _lifecycle.created(setup, store, params or ()) as record:
+            with halts, _lifecycle.created(setup, store, params or (), self._audit) as record:
                 went = _lifecycle.start(self, record, first, models, reviewer, steps)
         except (RunExists, RunBusy):
             if if_exists == "error" or store is None:
@@ -271,15 +273,26 @@ class Workflow:
             _lifecycle.check_unchanged(self, record)
             return _lifecycle.replay(self, record)
 
-    def with_policy(self, policy: Policy | str | os.PathLike[str]) -> Self:
+    def with_policy(
+        self,
+        policy: Policy | str | os.PathLike[str],
+        audit: float | None = None,
+        *,
+        seed: int | None = None,
+    ) -> Self:
         """A copy that runs with a saved policy's parameters.
 
-        Its runs warn if a model, a prompt or the labels differ from those it was tuned on.
+        Its runs warn if a model, a prompt or the labels differ from those it was tuned on. With
+        `audit`, its stored runs are recorded for `wk.monitor`, and this share of the automatic ones
+        is marked for a person to label later. With `seed`, the draw depends on a run's id alone.
         """
         twin = self._frozen()
-        twin._policy = policy if isinstance(policy, Policy) else Policy.load(policy)
+        twin._policy = Policy._of(policy)
         twin._policy._check_against(self.params)
         twin.params = self._with_defaults(twin._policy.params)
+        twin._audit = None
+        if audit is not None:
+            twin._audit = AuditPlan.of(twin._policy, self.name, self.routes, audit, seed)
         if twin._policy.workflow != self.name:
             tuned = twin._policy.workflow
             warnings.warn(f'The policy is for workflow "{tuned}", not "{self.name}".', stacklevel=2)

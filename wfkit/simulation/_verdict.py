@@ -2,12 +2,14 @@
 
 from scipy.special import bdtr, bdtrc
 
-HOLDS, BROKEN = "holds", "broken"
+HOLDS, BROKEN, UNKNOWN = "holds", "broken", "unknown"
 
 
 def verdict(hits: int, total: int, limit: float, delta: float) -> str:
-    """ "holds" or "broken" if a test shows it, and else which of the two is more likely."""
-    if not total or bdtr(hits, total, limit) <= delta:
+    """What a test shows, or else what is more likely. With no tickets, it is unknown."""
+    if not total:
+        return UNKNOWN
+    if bdtr(hits, total, limit) <= delta:
         return HOLDS
     if hits and bdtrc(hits - 1, total, limit) <= delta:
         return BROKEN

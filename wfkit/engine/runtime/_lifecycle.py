@@ -9,13 +9,14 @@ from itertools import pairwise
 from typing import Any
 
 from wfkit._errors import BadSetUp, InputError, listing, suggestion
+from wfkit.engine._audit_plan import AuditPlan
 from wfkit.engine._context import request_key
 from wfkit.engine._copies import snapshot
 from wfkit.engine._graph import END
 from wfkit.engine._policy import first_requests
 from wfkit.engine._run import FINAL, Run, run_of
 from wfkit.engine._state import State
-from wfkit.engine._trace import Trace
+from wfkit.engine._trace import BY_HAND, Trace
 from wfkit.engine.runtime._environment import Reviewer, RunEnvironment
 from wfkit.engine.runtime._loop import RunLoop
 from wfkit.engine.runtime._record import Checkpoint, ModelSummary, ReplayRecord, RunRecord, RunSetup
@@ -26,7 +27,6 @@ from wfkit.engine.tools._caller import CALLER
 from wfkit.models._protocol import Identity, Model, Reply, Request, Traits
 
 StorePath = str | os.PathLike[str] | None
-_BY_HAND = "(edit)"
 
 
 class _JournalOnlyModel(Model):
@@ -73,14 +73,14 @@ def is_live(flow: Runnable, acts_outside: bool) -> bool:
 
 
 def created(
-    setup: RunSetup, store: StorePath, given: Iterable[str]
+    setup: RunSetup, store: StorePath, given: Iterable[str], audit: AuditPlan | None = None
 ) -> AbstractContextManager[RunRecord]:
     """A new record. `given` names the parameters that are not the workflow's defaults."""
     if store is None:
         return nullcontext(RunRecord(setup))
     from wfkit.engine.store._stored_record import create
 
-    return create(store, setup, given)
+    return create(store, setup, given, audit)
 
 
 def first_run(store: str | os.PathLike[str], setup: RunSetup) -> Run:
@@ -250,7 +250,7 @@ def _edited(
     edited = State(point.state, Trace([]), point.shared)
     edited.update(snapshot(dict(edit or {})))
     state = State(shown, Trace(record.events))
-    state._trace.node = _BY_HAND
+    state._trace.node = BY_HAND
     state._become(edited._recorded)
     events, shared = len(record.events), edited._shared()
     return replace(point, state=edited._recorded, events=events, imposed=True, shared=shared)

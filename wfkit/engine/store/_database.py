@@ -72,6 +72,8 @@ class RunDatabase:
 
     def __init__(self, path: str) -> None:
         self.path, self._lock = path, RLock()
+        self.known_terms: set[str] = set()
+        """The ids of the audit terms that this process has seen to be in the file."""
         self._connections: list[sqlite3.Connection] = []
         weakref.finalize(self, _close_all, self._connections)
         self.use(self._open)

@@ -1,4 +1,4 @@
-"""A store's open questions as the cards of the notebook inbox."""
+"""A store's open questions and audits as the cards of the notebook inbox."""
 
 from __future__ import annotations
 
@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 from wfkit._errors import InputError, WfkitError, listing
 from wfkit.display._inbox import Card
 from wfkit.engine.runtime._environment import Models, Question
+from wfkit.engine.store._audit_tables import DrawnRun, open_audits
+from wfkit.engine.store._corrections import correct, labels_to_offer
 from wfkit.engine.store._database import open_file
 from wfkit.engine.store._stored_record import read
 from wfkit.engine.store._values import as_text, readable
@@ -30,7 +32,30 @@ class InboxCards:
     """Gives a workflow's open questions."""
 
     def __call__(self) -> list[Card]:
-        return [self._card(question) for question in self.pending(self.flow.name)]
+        """Questions come first, since their runs wait."""
+        file = open_file(self.store)
+        audits = [audit for audit in open_audits(file) if audit.terms.workflow == self.flow.name]
+        labels = labels_to_offer(file, audits)
+        cards = [self._card(question) for question in self.pending(self.flow.name)]
+        return cards + [self._audit_card(a, name, labels) for a in audits for name in a.missing]
+
+    def _audit_card(self, audit: DrawnRun, name: str, labels: list[str]) -> Card:
+        """It shows the text alone, since the rest of the state would give the answer away."""
+
+        def answer(given: object) -> str:
+            correct(open_file(self.store), audit.id, {name: given}, new_label=True, replace=False)
+            return _said(given)
+
+        return Card(
+            title=f"Audit of run {audit.id}",
+            question=f"Which {name} fits this ticket?",
+            facts={"text": audit.text},
+            options=labels if name == "label" else None,
+            arguments=None,
+            answer=answer,
+            key=(audit.id, "audit", name),
+            takes_other=True,
+        )
 
     def _card(self, question: Question) -> Card:
         return Card(

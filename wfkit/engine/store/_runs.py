@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import builtins
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +13,10 @@ from wfkit.engine._run import FINAL, Run
 from wfkit.engine.human._answers import check_answer, question_for
 from wfkit.engine.runtime._environment import Models, Question
 from wfkit.engine.runtime._signals import Halt
+from wfkit.engine.store._audit_tables import open_audits
+from wfkit.engine.store._corrections import correct
 from wfkit.engine.store._database import open_file
+from wfkit.engine.store._labelled import labelled_rows
 from wfkit.engine.store._stored_record import StoredRecord, as_it_stands, load, read
 
 if TYPE_CHECKING:
@@ -99,22 +102,67 @@ class Runs:
         if status != "paused" or file.is_claimed(str(run_id)):
             file.rows("UPDATE runs SET pause = 1 WHERE id = ?", [str(run_id)])
 
-    def labelled(self, node: str | None = None, workflow: str | None = None) -> pd.DataFrame:
-        """The tickets that people labelled, as `wk.evaluate` takes them.
+    def audits(self) -> pd.DataFrame:
+        """The `run_id` and `text` of each open audit, oldest first, without the model's answer."""
+        import pandas as pd
 
-        The label is the last one that the run wrote after `ask_human`. With `node`, it is the
-        answer given there, or "approve", "edit" or "reject". These are the tickets that the
-        workflow was unsure of, so they are no fair sample of all.
+        rows = [(audit.id, audit.text) for audit in open_audits(open_file(self._path))]
+        return pd.DataFrame(rows, columns=["run_id", "text"])
+
+    def correct(
+        self,
+        run_id: str,
+        label: object = None,
+        *,
+        fields: Mapping[str, Any] | None = None,
+        new_label: bool = False,
+        replace: bool = False,
+    ) -> None:
+        """Record the true label of a finished run, and in `fields` the true values of other keys.
+
+        This also answers the run's audit. A label outside the run's list needs `new_label`, and one
+        that differs from an earlier answer needs `replace`. The run itself does not change.
+        """
+        if not isinstance(fields, Mapping | None):
+            raise InputError(f'fields is a dict like {{"priority": "P1"}}, not {fields!r:.60}.')
+        answers = {"label": label, **(fields or {})}
+        correct(open_file(self._path), str(run_id), answers, new_label, replace)
+
+    def export_audits(self, path: str | os.PathLike[str]) -> int:
+        """Write the open audits as a .xlsx or .csv sheet to fill in. Returns how many."""
+        from wfkit.engine.store._audit_sheet import write_audits
+
+        return write_audits(open_file(self._path), path)
+
+    def import_audits(
+        self, path: str | os.PathLike[str], *, new_label: bool = False, replace: bool = False
+    ) -> int:
+        """Take the answers in such a sheet, as `correct` does. Returns how many were new.
+
+        Every sound answer is saved. If there are others, an InputError then names them.
+        """
+        from wfkit.engine.store._audit_sheet import read_audits
+
+        return read_audits(open_file(self._path), path, new_label, replace)
+
+    def labelled(
+        self, node: str | None = None, workflow: str | None = None, *, sample: bool | None = None
+    ) -> pd.DataFrame:
+        """The tickets that people labelled, as `wk.evaluate` and `wk.tune` take them.
+
+        The label is the run's correction, or else the last one that it wrote after `ask_human`.
+        With `node`, it is the answer given there, or "approve", "edit" or "reject". Together they
+        are no fair sample, since people mostly see doubtful tickets. `sample=True` gives one: the
+        runs drawn under `audit=`, automatic or not. `sample=False` gives all the others.
         """
         import pandas as pd
 
-        file, listed = open_file(self._path), reversed(self.list())
-        records = (read(file, row["id"]) for row in listed if workflow in (None, row["workflow"]))
-        rows = [row for record in records if (row := _labelled(record, node))]
+        ids = [row["id"] for row in reversed(self.list()) if workflow in (None, row["workflow"])]
+        rows = labelled_rows(open_file(self._path), ids, node, sample)
         return pd.DataFrame(rows) if rows else pd.DataFrame(columns=["id", "text", "label"])
 
     def inbox(self, flow: Workflow, llm: Models = None) -> Any:
-        """A notebook widget in which a reviewer answers the workflow's questions."""
+        """A notebook widget in which a reviewer answers the workflow's questions and audits."""
         require_extra("The inbox", "lab", "ipywidgets")
         from wfkit.display._inbox import Inbox
         from wfkit.engine.store._inbox_cards import InboxCards
@@ -135,23 +183,3 @@ class Runs:
 def _unanswered(record: StoredRecord) -> list[Question]:
     questions = record.stop.questions if record.stop else ()
     return [question for question in questions if question.id not in record.answers]
-
-
-def _labelled(record: StoredRecord, at: str | None) -> dict[str, Any] | None:
-    label, answered = None, False
-    for kind, node, _, data in record.events:
-        given = data.get({"human": "answer", "decision": "decision"}.get(kind, ""))
-        if at is not None:
-            label = given if node == at and given is not None else label
-        elif kind == "human":
-            answered |= given is not None
-        elif kind == "write" and answered and data["key"] == "label":
-            label = data["new"]
-    setup = record.setup
-    # A fork is an experiment, and would count its parent's ticket twice.
-    if label is None or not setup.ticket.text or record.checkpoints[0].imposed:
-        return None
-    first = record.checkpoints[0].state
-    others = {key: value for key, value in first.items() if isinstance(value, str | int | float)}
-    row = {"id": setup.ticket.id or setup.id, "text": setup.ticket.text, "label": str(label)}
-    return row | {key: value for key, value in others.items() if key not in row}

@@ -10,12 +10,14 @@ from threading import RLock
 from typing import Any
 
 from wfkit._errors import InputError, listing, suggestion
+from wfkit.engine._audit_plan import AuditDraw, AuditPlan
 from wfkit.engine._run import Run, run_of
 from wfkit.engine._trace import Event
 from wfkit.engine.runtime._environment import Question
 from wfkit.engine.runtime._journal import Journal, JournalCall
 from wfkit.engine.runtime._record import Checkpoint, ModelSummary, RunRecord, RunSetup, Status, Stop
 from wfkit.engine.runtime._signals import Halt, RunExists
+from wfkit.engine.store._audit_tables import add_terms, note_run
 from wfkit.engine.store._database import RunDatabase, open_file, timestamp
 from wfkit.engine.store._deltas import Deltas
 from wfkit.engine.store._entries import (
@@ -48,6 +50,7 @@ class StoredRecord(RunRecord):
         self._position, self._status = 0, ""
         self._missing: set[str] = set()
         self._lock, self._deltas = RLock(), Deltas()
+        self._draw: AuditDraw | None = None
 
     def give(self, question: str, answer: Any) -> None:
         strictly({"answer": answer}, "The {} is")
@@ -106,7 +109,7 @@ class StoredRecord(RunRecord):
         if stop.questions:
             body["state"] = encode(stop.state, by_type)
             body["questions"] = [encode(question._asdict(), by_type) for question in stop.questions]
-        self._write("stop", body, stop.status)
+        self._write("stop", body, stop.status, stop=stop)
         if stop.questions:
             # It may lie for days. This syncs it, and makes the main file whole without its log.
             self._file.rows("PRAGMA wal_checkpoint(PASSIVE)")
@@ -123,7 +126,14 @@ class StoredRecord(RunRecord):
         with self._lock:
             self._unwritten.append((kind, self._text(kind, body)))
 
-    def _write(self, kind: str, body: object, status: str = "running", sync: bool = False) -> None:
+    def _write(
+        self,
+        kind: str,
+        body: object,
+        status: str = "running",
+        sync: bool = False,
+        stop: Stop | None = None,
+    ) -> None:
         file, text = self._file, self._text(kind, body)
         try:
             with self._lock:
@@ -133,13 +143,13 @@ class StoredRecord(RunRecord):
                         self._position += 1
                         return
                 self._unwritten.append((kind, text))
-                file.write(partial(self._commit, status), sync)
+                file.write(partial(self._commit, status, stop), sync)
                 self._position += len(self._unwritten)
                 self._unwritten.clear()
         except InputError as error:
             raise Halt(error) from error
 
-    def _commit(self, status: str, database: Connection) -> None:
+    def _commit(self, status: str, stop: Stop | None, database: Connection) -> None:
         if self._number is None:
             self._number = self._insert(database, status)
         elif status and not status == self._status == "running":
@@ -150,6 +160,8 @@ class StoredRecord(RunRecord):
         self._status = status or self._status
         rows = [(*row, n, self._number) for n, row in enumerate(self._unwritten, self._position)]
         database.executemany(self._file.log.add, rows)
+        if self._draw and self._number and stop and stop.status != "paused":
+            note_run(database, self._number, self._draw, self, stop)
         if self._position and rows[-1][0] == "checkpoint":
             wanted = database.execute("SELECT pause FROM runs WHERE number = ?", (self._number,))
             self.pause_wanted |= bool(wanted.fetchone()[0])
@@ -183,6 +195,8 @@ class StoredRecord(RunRecord):
                 RunRecord.begin(self, read_call(body["call"]), False)
             case "result":
                 RunRecord.finish(self, read_call(body["call"]), body["result"], body["seconds"])
+            case "draw":
+                self._draw = AuditDraw(**body)
             case "cast":
                 self.models.update(
                     {role: ModelSummary(*fields) for role, fields in body["cast"].items()}
@@ -208,7 +222,7 @@ class StoredRecord(RunRecord):
 
 @contextmanager
 def create(
-    store: str | os.PathLike[str], setup: RunSetup, given: Iterable[str]
+    store: str | os.PathLike[str], setup: RunSetup, given: Iterable[str], audit: AuditPlan | None
 ) -> Iterator[StoredRecord]:
     """A new run, claimed. It reaches the file with its first checkpoint."""
     try:
@@ -220,6 +234,10 @@ def create(
     with file.claimed(setup.id):
         record = StoredRecord(file, setup)
         record._note("start", setup._asdict() | {"params": params, "ticket": [*setup.ticket]})
+        if audit and setup.effects and (draw := audit.draw(setup.id, setup.params)):
+            add_terms(file, audit.terms)
+            record._draw = draw
+            record._note("draw", draw._asdict())
         yield record
 
 

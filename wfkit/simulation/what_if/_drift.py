@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,15 +17,18 @@ from wfkit.engine._state import same
 from wfkit.evaluation._evaluate import Evaluation
 from wfkit.evaluation._view import EvaluationView
 from wfkit.evaluation.metrics._intervals import wilson
+from wfkit.evaluation.recommend._bounds import Bound, Routed
+from wfkit.evaluation.recommend._mistakes import errors_of, routed
 from wfkit.simulation._simulated import Simulated, records
 from wfkit.simulation._source import caveats, one_setting
-from wfkit.simulation._verdict import BROKEN, HOLDS, verdict
+from wfkit.simulation._verdict import BROKEN, HOLDS, UNKNOWN, verdict
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_WORST_FIRST = (BROKEN, f"probably {BROKEN}", f"probably {HOLDS}", HOLDS)
+_WORST_FIRST = (BROKEN, f"probably {BROKEN}", UNKNOWN, f"probably {HOLDS}", HOLDS)
 _RUNS_COMPARED = 50
+_ERROR_METRICS = {"label": "auto_error", "route": "misroute_rate"}
 
 
 def drift(
@@ -36,23 +40,26 @@ def drift(
     if an exact test shows the error, or the share to people, to be over the policy's limit.
     """
     evaluation = one_setting(evaluation, "drift")
-    if not isinstance(policy, Policy | str | os.PathLike):
-        raise InputError(
-            "drift takes a saved policy's path, or a recommendation's .policy, not a "
-            f"{type(policy).__name__}."
-        )
-    policy = policy if isinstance(policy, Policy) else Policy.load(policy)
+    policy = Policy._of(policy)
     for name, value in policy.params.items():
         if not same(used := evaluation.params.get(name), value):
             raise InputError(
                 f"The policy has {name} {value!r:.60}, but the evaluation has {used!r:.60}. "
                 "Evaluate flow.with_policy(policy) on the new tickets."
             )
-    if policy.max_error is None and policy.max_human is None:
+    if policy.max_error is None and policy.max_human is None and not policy.bounds:
         raise InputError(
             "This policy promises nothing, so it cannot drift. Recommend one with max_error."
         )
-    return Drift(evaluation, policy)
+    if policy.error not in (*_ERROR_METRICS, *evaluation._scored.scores):
+        raise InputError(
+            f"The policy bounds {listing([policy.error])}, which this evaluation did not score. "
+            "Evaluate the new tickets with the same fields and scorers."
+        )
+    found = Drift(evaluation, policy)
+    if found._selection_warning:
+        warnings.warn(found._selection_warning, stacklevel=2)
+    return found
 
 
 class Drift(Simulated):
@@ -65,16 +72,24 @@ class Drift(Simulated):
         flags = view.flags()
         kept = flags["distinct"].to_numpy()
         auto = flags["auto"].to_numpy()[kept]
-        wrong = flags["misrouted" if policy.error == "route" else "wrong"].to_numpy()[kept]
+        numbers = np.asarray(evaluation._rows)[kept]
+        runs = Routed(*(values[numbers] for values in routed(evaluation._scored)))
+        judged, wrong = (each[numbers] for each in errors_of(evaluation._scored, policy.error))
+        if policy.error in _ERROR_METRICS:
+            judged = judged & (runs.true_label != "")
         size, share = policy.observed["n"], policy.observed["auto_rate"] or 0
         were_auto = round(size * share)
         were_wrong = round(were_auto * (policy.observed["auto_error"] or 0))
-        self._error = "misroute_rate" if policy.error == "route" else "auto_error"
+        self._error = _ERROR_METRICS.get(policy.error, "auto_error")
         counts = {
-            self._error: (policy.max_error, (were_wrong, were_auto), (wrong.sum(), auto.sum())),
+            self._error: (policy.max_error, (were_wrong, were_auto), (wrong.sum(), judged.sum())),
             "human_rate": (policy.max_human, (size - were_auto, size), ((~auto).sum(), len(auto))),
         }
-        # Two promises share delta, so that a false alarm stays as rare as with one.
+        for bound in (Bound(**each) for each in policy.bounds):
+            among, against = (each & (runs.true_label != "") for each in bound.flags(runs))
+            now = against.sum(), among.sum()
+            counts[f"{bound.kind}_rate of {bound.name}"] = (bound.limit, (0, 0), now)
+        # The promises share delta, so that a false alarm stays as rare as with one.
         delta = policy.delta / sum(limit is not None for limit, _, _ in counts.values())
         self.table = pd.DataFrame(
             [_row(*each, delta) for each in counts.values()], pd.Index(counts, name="metric")
@@ -84,6 +99,19 @@ class Drift(Simulated):
         self.errors = evaluation.tickets["label"][kept][wrong].value_counts().rename("errors")
         self.notes = self._notes(evaluation, int((~kept).sum())) + caveats(evaluation)
 
+    @property
+    def _selection_warning(self) -> str | None:
+        """Reviewers see the tickets that a policy does not automate, so few of theirs are."""
+        people = self.table.loc["human_rate"]
+        then, now = 1 - people["then"], 1 - people["now"]
+        if now > 0 and not (now < then / 2 and people["p_change"] <= self._policy.delta):
+            return None
+        return (
+            f"The policy automates {now:.0%} of these tickets, against {then:.0%} when it was "
+            "tuned. If they are the ones that reviewers labelled, they say nothing about the "
+            "automatic ones. Use a random sample of all tickets, or audits and wk.monitor."
+        )
+
     def _notes(self, evaluation: Evaluation, duplicates: int) -> list[str]:
         policy, people = self._policy, self.table.loc["human_rate"]
         notes = [
@@ -91,6 +119,8 @@ class Drift(Simulated):
             f"{100 * (1 - policy.delta):g}% confidence. More tickets turn a probable verdict into "
             "one of them. human_rate includes failed runs."
         ]
+        if self._selection_warning:
+            notes.insert(0, self._selection_warning)
         if duplicates:
             notes.append(f"{counted(duplicates, 'duplicate')} did not count.")
         if len(self.errors):
@@ -114,18 +144,20 @@ class Drift(Simulated):
         from wfkit.display.plots._drift import drift_plot
 
         caption = f"{self._caption} Lines are 95% intervals."
-        return drift_plot(self.table, self.errors, self.headline, caption)
+        return drift_plot(self.table[:2], self.errors, self.headline, caption)
 
     @property
     def _conclusion(self) -> str:
         name = self.table.index[self.table["verdict"] == self.verdict][0]
         row = self.table.loc[name]
-        if np.isnan(row["now"]):
-            return "The policy automated none of these tickets, so it got none wrong."
+        if self.verdict == UNKNOWN:
+            lacking = "was automated and labelled" if name == self._error else f"tests the {name}"
+            return f"Whether the policy keeps its promise is unknown: no ticket here {lacking}."
         state = {BROKEN: "has drifted out of", HOLDS: "keeps", _WORST_FIRST[2]: "probably keeps"}
-        what = (
-            "of tickets go to people" if name == "human_rate" else "of automated tickets are wrong"
-        )
+        what = {
+            "human_rate": "of tickets go to people",
+            self._error: "of automated tickets are wrong",
+        }.get(name, f"is the {name}")
         return (
             f"The policy {state.get(self.verdict, 'may have drifted out of')} its promise: "
             f"{row['now']:.1%} {what}, against a limit of {100 * row['limit']:g}%."
@@ -134,8 +166,9 @@ class Drift(Simulated):
     def _summary(self) -> list[list[str]]:
         rows = [["metric", "limit", "when tuned", "now", "95% interval", "verdict"]]
         for name, row in self.table.fillna({"verdict": ""}).iterrows():
-            figures = [figure_text(str(name), row[column]) for column in ("limit", "then", "now")]
-            interval = interval_text(str(name), (row["now_low"], row["now_high"]))
+            # Every row is a share, and is written as the error is.
+            figures = [figure_text(self._error, row[column]) for column in ("limit", "then", "now")]
+            interval = interval_text(self._error, (row["now_low"], row["now_high"]))
             rows.append([str(name), *figures, interval, row["verdict"]])
         return rows
 

@@ -1,0 +1,1 @@
+"""Whether a shipped policy keeps its promises, from the audits in a store of runs."""
