@@ -63,8 +63,8 @@ def clinc() -> bool:
     with TemporaryDirectory() as folder:
         store = Path(folder, "runs.db")
         for tickets in (usual[:half], mixed.sample(frac=1, random_state=0)):
-            for ticket in tickets.itertuples():
-                live.run({"text": ticket.text}, tuned.model, store=store, run_id=ticket.id)
+            for id_, text in zip(tickets["id"], tickets["text"], strict=True):
+                live.run({"text": text}, tuned.model, store=store, run_id=id_)
             runs, truth = wk.Runs(store), tickets.set_index("id")["label"]
             for run_id in runs.audits()["run_id"]:
                 runs.correct(run_id, truth[run_id], new_label=True)

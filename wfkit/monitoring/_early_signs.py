@@ -50,7 +50,7 @@ def _label_mix(reference: Mapping[str, int], labels: "pd.Series[str]") -> EarlyS
     """The test is of the whole mix. The figures are of the label whose share moved most."""
     counts = pd.DataFrame({"then": pd.Series(reference), "now": labels.value_counts()}).fillna(0)
     shares = counts / counts.sum()
-    label = (shares["now"] - shares["then"]).abs().idxmax()
+    label = str((shares["now"] - shares["then"]).abs().idxmax())
     # The test needs a few expected tickets in each cell, so rare labels are pooled.
     is_rare = counts.sum(axis=1) * counts.sum().min() / counts.sum().sum() < _FEWEST_EXPECTED
     cells = np.vstack([counts[~is_rare], counts[is_rare].sum()])
