@@ -154,3 +154,19 @@ def test_stored_audits_still_belong_to_their_policy(desk):
     assert list(desk.runs.audits()["run_id"]) == ["r2", "r4"]
     found = wk.monitor(desk.store, FIXTURES / "policy-format-1-audited.json")
     assert (found.runs, found.audits, found.table["wrong"].tolist()) == (5, 4, [1])
+
+
+@pytest.mark.filterwarnings("ignore:Node")
+def test_the_fields_of_triage_are_audited_with_their_values(desk):
+    fields = {"priority": ["P1", "P2"], "topics": {"tags": ["card", "app"]}}
+    flow = wk.recipes.triage(["bug", "refund"], fields=fields, reply=False)
+    ticket = {"id": "a", "text": "It fails.", "label": "bug", "priority": "P1", "topics": "app"}
+    llm = wk.MockLLM(pd.DataFrame([ticket]), accuracy=1)
+    desk.promise(workflow="triage", params={"threshold": 0.0}, error="all_fields")
+    live = flow.with_policy(desk.policy, audit=1)
+    run = live.run({"id": "a", "text": "It fails."}, llm, store=desk.store)
+    with pytest.raises(wk.InputError, match='priority "P9"'):
+        desk.runs.correct(run.id, "bug", fields={"priority": "P9"})
+    truth = {name: run.state[name] for name in ("label", *fields)}
+    desk.runs.correct(run.id, fields=truth)
+    assert desk.monitor().table.iloc[0][["answered", "wrong"]].tolist() == [1, 0]

@@ -1,7 +1,7 @@
 """Which live runs are drawn for audit, and what is noted of each for the monitor."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from math import isfinite
 from numbers import Real
@@ -13,6 +13,7 @@ from wfkit.engine._policy import Policy
 from wfkit.engine._state import same
 from wfkit.engine._trace import BY_HAND, Event
 from wfkit.models._digest import digest
+from wfkit.models.fields._field import TicketField
 
 
 class AuditDraw(NamedTuple):
@@ -36,6 +37,8 @@ class AuditTerms:
     out_of_scope: str | None
     fields: Sequence[str]
     """The keys of the state, besides "label", whose true values an audit asks for."""
+    values: Mapping[str, Sequence[str]]
+    """The values of each field for which the workflow lists them."""
 
     @cached_property
     def id(self) -> str:
@@ -56,7 +59,13 @@ class AuditPlan:
 
     @classmethod
     def of(
-        cls, policy: Policy, workflow: str, routes: Mapping[str, str], rate: float, seed: int | None
+        cls,
+        policy: Policy,
+        workflow: str,
+        routes: Mapping[str, str],
+        fields: Sequence[TicketField],
+        rate: float,
+        seed: int | None,
     ) -> "AuditPlan":
         if isinstance(rate, bool) or not (isinstance(rate, Real) and 0 <= rate <= 1):
             raise InputError(f"audit is a share from 0 to 1, such as 0.05, not {rate!r:.60}.")
@@ -64,6 +73,7 @@ class AuditPlan:
         labels = {*table, *map(str, (policy._reference or {}).get("labels", ()))}
         if policy.out_of_scope is not None:
             labels.add(policy.out_of_scope)
+        policy = replace(policy, fields=policy.fields or tuple(field.name for field in fields))
         terms = AuditTerms(
             policy._fingerprint(),
             workflow,
@@ -71,6 +81,7 @@ class AuditPlan:
             table,
             policy.out_of_scope,
             policy._judged_fields(),
+            {field.name: list(field.values) for field in fields},
         )
         return cls(terms, policy.params, rate, seed)
 

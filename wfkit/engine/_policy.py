@@ -127,7 +127,7 @@ class Policy:
     """Of the tested tickets: the count of each predicted label, and the confidences' quantiles."""
     out_of_scope: str | None = None
     """A run that predicts this label does not count as automatic."""
-    routes: Mapping[str, str] = field(default_factory=dict)
+    routes: Mapping[str, str] | None = None
     """The table by which routes were judged, if it is not the workflow's own."""
     fields: tuple[str, ...] = ()
     """The keys of the state that were predicted besides the label."""
@@ -162,7 +162,7 @@ class Policy:
                 stored["masked"] = tuple(map(str, stored.get("masked", ())))
                 stored["bounds"] = tuple(map(dict, stored.get("bounds", ())))
                 stored["fields"] = tuple(map(str, stored.get("fields", ())))
-                stored["routes"] = dict(stored.get("routes", {}))
+                stored["routes"] = dict(stored.get("routes", {})) or None
                 stored["_reference"] = dict(stored.pop("reference", {})) or None
                 return cls(**stored | {"params": dict(stored["params"])}, _tuned_on=tuned_on)
         except InputError:

@@ -24,6 +24,7 @@ from wfkit.engine.runtime._record import Checkpoint, RunSetup
 from wfkit.engine.runtime._signals import RunBusy, RunExists, halts
 from wfkit.engine.tools._tool import Tool
 from wfkit.models._protocol import TicketRef
+from wfkit.models.fields._field import TicketField
 
 if TYPE_CHECKING:
     from wfkit.display._graph import Diagram
@@ -292,7 +293,8 @@ class Workflow:
         twin.params = self._with_defaults(twin._policy.params)
         twin._audit = None
         if audit is not None:
-            twin._audit = AuditPlan.of(twin._policy, self.name, self.routes, audit, seed)
+            fields = TicketField.parse(getattr(self, "fields", None))
+            twin._audit = AuditPlan.of(twin._policy, self.name, self.routes, fields, audit, seed)
         if twin._policy.workflow != self.name:
             tuned = twin._policy.workflow
             warnings.warn(f'The policy is for workflow "{tuned}", not "{self.name}".', stacklevel=2)

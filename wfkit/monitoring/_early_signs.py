@@ -60,11 +60,16 @@ def _label_mix(reference: Mapping[str, int], labels: "pd.Series[str]") -> EarlyS
 
 
 def _confidences(quantiles: Sequence[float], size: int, scores: "pd.Series[float]") -> EarlySign:
-    """A Kolmogorov-Smirnov test at the stored quantiles, which allows for tied confidences."""
+    """A Kolmogorov-Smirnov test at the stored quantiles, which allows for tied confidences.
+
+    The figures are of the quantile that moved most.
+    """
     shares, ordered = np.linspace(0, 1, len(quantiles)), np.sort(scores)
     under = np.searchsorted(ordered, quantiles, "left") / len(ordered)
     up_to = np.searchsorted(ordered, quantiles, "right") / len(ordered)
-    distance = max((under - shares).max(), (shares - up_to).max(), 0)
-    p_value = min(1, 2 * exp(-2 * distance**2 * size * len(ordered) / (size + len(ordered))))
-    then, now = quantiles[len(quantiles) // 2], np.median(ordered)
-    return EarlySign("confidence (median)", then, float(now), p_value)
+    gaps = np.maximum(under - shares, shares - up_to).clip(0)
+    at, weight = int(gaps.argmax()), size * len(ordered) / (size + len(ordered))
+    p_value = min(1, 2 * exp(-2 * gaps[at] ** 2 * weight))
+    now = np.clip(shares[at], under[at], up_to[at])
+    name = f"confidence (share under {quantiles[at]:.4g})"
+    return EarlySign(name, float(shares[at]), float(now), p_value)

@@ -174,10 +174,9 @@ class Monitoring(Shown):
         latest = f"the latest {counted(min(self.runs, LATEST_RUNS), 'run')}"
         changed = self.early_signs[self.early_signs["changed"]]
         for name, sign in changed.iterrows():
-            form = ".3g" if str(name).startswith("confidence") else ".1%"
             yield (
-                f"Early sign, not evidence: the {name} has changed, from {sign['then']:{form}} at "
-                f"tuning to {sign['now']:{form}} in {latest}."
+                f"Early sign, not evidence: the {name} has changed, from {sign['then']:.1%} at "
+                f"tuning to {sign['now']:.1%} in {latest}."
             )
         if changed.empty:
             yield f"No early sign of a change in {latest}."

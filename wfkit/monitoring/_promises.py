@@ -68,10 +68,10 @@ def _error_promise(policy: Policy, limit: float, audits: Sequence[DrawnRun]) -> 
     if policy.error == "label":
         return _promise(name, limit, audits, partial(_fields, ["label"]))
     if policy.error == "all_fields":
-        if not fields:
-            obstacle = 'The policy bounds "all_fields", but does not name its fields.'
+        if not all(run.terms.fields for run in audits):
+            obstacle = 'The policy and its workflow do not name the fields of "all_fields".'
             return Promise(name, limit, obstacle=obstacle)
-        return _promise(name, limit, audits, partial(_fields, ["label", *fields]))
+        return _promise(name, limit, audits, lambda run: _fields(["label", *run.terms.fields], run))
     if not fields or (audits and not any(policy.error in run.given for run in audits)):
         obstacle = (
             f"{listing([policy.error])} is a scorer and no field of the runs, so a true label does "

@@ -16,6 +16,8 @@ _PROBLEMS_SHOWN = 20
 def write_audits(file: RunDatabase, path: str | os.PathLike[str]) -> int:
     audits = open_audits(file)
     columns = _columns(audits) | {"label": labels_to_offer(file, audits)}
+    for audit in audits:
+        columns |= {name: audit.choices(name) for name in audit.given if name != "label"}
     write_label_sheet(path, _texts(audits), columns, _ID)
     return len(audits)
 

@@ -49,6 +49,10 @@ class DrawnRun(NamedTuple):
         """The fields that an audit still needs answers for."""
         return [name for name in self.given if name not in self.truth] if self.automatic else []
 
+    def choices(self, field: str) -> Sequence[str]:
+        """The values to pick one from. There are none for tags, of which several may be true."""
+        return () if isinstance(self.given[field], list) else self.terms.values.get(field, ())
+
 
 def make_tables(database: Connection) -> None:
     for table in _TABLES:

@@ -1,7 +1,6 @@
 """Checking and saving the true label and fields of a finished run."""
 
 import json
-import re
 from collections.abc import Iterable, Mapping
 from sqlite3 import Connection
 from typing import Any
@@ -18,8 +17,8 @@ from wfkit.engine.store._audit_tables import (
 )
 from wfkit.engine.store._database import RunDatabase, timestamp
 from wfkit.engine.store._stored_record import StoredRecord, read
+from wfkit.models.fields._field import TicketField
 
-_BETWEEN_TAGS = re.compile("[,;|，；、]")
 _RUNS_FOR_LABELS = 20
 
 
@@ -91,15 +90,27 @@ def _checked(
     if name != "label" and name not in state:
         hint = suggestion(name, map(str, state))
         raise InputError(f"{run} has no field {listing([name])}. {hint}")
-    value = field_value(answer)
+    terms = all_terms(file).get(record._draw.plan) if record._draw and name != "label" else None
+    value, listed = field_value(answer), list(terms.values.get(name, ()) if terms else ())
     if answer != answer or value is None or (isinstance(value, str) and not value.strip()):
         raise InputError(f"{run} was given an empty {name}.")
     if isinstance(field_value(state.get(name)), list):
-        tags = value if isinstance(value, list) else _BETWEEN_TAGS.split(value.strip(" []"))
-        return sorted({tag.strip() for tag in tags} - {""})
+        tags = TicketField(name, dict.fromkeys(listed, ""), "tags").read(value) or []
+        return sorted({_spelt(file, record, name, tag, listed, new_label) for tag in tags})
     if isinstance(value, list):
         raise InputError(f"{run} takes one {name}, not {answer!r:.60}.")
-    value, offered = value.strip(), _offered(record, name)
+    return _spelt(file, record, name, value.strip(), listed or _offered(record, name), new_label)
+
+
+def _spelt(
+    file: RunDatabase,
+    record: StoredRecord,
+    name: str,
+    value: str,
+    offered: list[str],
+    new_label: bool,
+) -> str:
+    """The value as its list has it. With no list, any value is taken."""
     if value in offered:
         return value
     known = [*offered, *_known_to_store(file, record.setup.workflow, name)]
@@ -108,9 +119,9 @@ def _checked(
         return value if value in spelt else spelt[0]
     if offered and not new_label:
         raise InputError(
-            f"{run} cannot take the {name} {listing([value])}, which is not in its list. "
-            f"{suggestion(value, dict.fromkeys(known))} If it is a new one, give it with "
-            "new_label=True or --new-label."
+            f'Run "{record.setup.id}" cannot take the {name} {listing([value])}, which is not in '
+            f"its list. {suggestion(value, dict.fromkeys(known))} If it is a new one, give it "
+            "with new_label=True or --new-label."
         )
     return value
 

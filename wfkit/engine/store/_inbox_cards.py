@@ -50,7 +50,7 @@ class InboxCards:
             title=f"Audit of run {audit.id}",
             question=f"Which {name} fits this ticket?",
             facts={"text": audit.text},
-            options=labels if name == "label" else None,
+            options=labels if name == "label" else audit.choices(name),
             arguments=None,
             answer=answer,
             key=(audit.id, "audit", name),

@@ -82,7 +82,7 @@ the fixtures pin. To rename one of those, list its type here."""
 LATER_FIELDS: dict[str, dict[str, Any]] = {
     "wfkit:Guess": {"alternatives": (), "fields": None},
     "wfkit:Policy": {"masked": (), "bounds": (), "_reference": None}
-    | {"out_of_scope": None, "routes": {}, "fields": ()},
+    | {"out_of_scope": None, "routes": None, "fields": ()},
     "wfkit:Reply": {"_token_sizes": None},
 }
 """Fields that were added after the first release, with their defaults. A field at its default is
