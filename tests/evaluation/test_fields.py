@@ -163,6 +163,17 @@ def test_a_recording_replays_the_fields(flow, tickets, result, tmp_path):
     assert wk.evaluate(flow, tickets, replay, {"threshold": 0}).metrics == result.metrics
 
 
+def test_a_fitted_mock_repeats_the_fields(flow, tickets, result):
+    again = wk.evaluate(flow, tickets, wk.MockLLM.fit(result, seed=1), {"threshold": 0})
+    pd.testing.assert_frame_equal(again.by_field(), result.by_field())
+
+
+def test_a_policy_keeps_the_fields_on_its_threshold(flow, tickets, tmp_path):
+    swept = wk.sweep(flow, tickets, {"threshold": [0.5]}, wk.MockLLM(accuracy=1))
+    swept.recommend(0.2, error="all_fields").save(tmp_path / "policy.json")
+    assert flow.with_policy(tmp_path / "policy.json").params["tags_threshold"] is None
+
+
 def test_the_estimate_counts_one_call_for_all_fields(flow, tickets):
     assert wk.estimate(flow, tickets[:3], wk.MockLLM()).calls.likely == 3
 

@@ -171,3 +171,11 @@ def test_pickled_embeddings_hold_no_weights_and_give_the_same_vectors(folder):
     assert len(packed := pickle.dumps(embeddings)) < 2000
     assert (pickle.loads(packed).of("Refund me.") == vector).all()
     assert not embeddings.of("请退款，谢谢").any()
+
+
+def test_a_field_is_learnt_from_its_column_and_comes_with_runners_up(folder):
+    rows = [("I need this fixed today.", "A", "P1"), ("Whenever you have time.", "A", "P3")]
+    llm = wk.model(f"embed:{NAME}", train=pd.DataFrame(rows, columns=["text", "label", "urgency"]))
+    flow = wk.recipes.triage(["A", "B"], fields={"urgency": ["P1", "P3"]}, threshold=0)
+    state = flow.run({"text": "No hurry, when you find the time."}, llm).state
+    assert (state["urgency"], state["urgency_alternatives"]) == ("P3", ["P1"])

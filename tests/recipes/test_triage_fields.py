@@ -81,6 +81,21 @@ def test_a_ticket_that_no_model_saw_has_all_its_fields_settled_by_a_person():
     assert done.path[2:] == ["escalate", "review:priority", "review:Tags", "dispatch", "archive"]
 
 
+def test_a_ticket_that_is_escalated_later_enters_no_node_twice():
+    flow = wk.recipes.triage(LABELS, fields=FIELDS)
+    done = flow.run({"text": "It crashes"}, wk.ScriptedLLM([SAID, ""]), reviewer=lambda _: "bug")
+    assert done.path[-4:] == ["dispatch", "handle:bug", "escalate", "archive"]
+
+
+def test_a_stored_run_waits_for_each_doubtful_field(tmp_path):
+    flow, store = wk.recipes.triage(LABELS, fields=FIELDS, reply=False), tmp_path / "runs.db"
+    flow.run({"text": "Hi"}, wk.ScriptedLLM([SAID]), {"threshold": 0.85}, store=store, run_id="r")
+    assert flow.resume("r", store, "P1").status == "waiting"
+    state = flow.resume("r", store, "card").state
+    assert (state["priority"], state["Tags"], state["archived"]) == ("P1", ["card"], True)
+    assert flow.replay("r", store).state == state
+
+
 def test_a_cascade_passes_a_ticket_on_if_any_field_is_doubtful():
     cheap = wk.ScriptedLLM([SAID | {"confidence": 0.99, "priority_confidence": 0.99}])
     done, _ = run({"cheap": cheap, "default": wk.ScriptedLLM([SAID])}, cascade=True)

@@ -30,7 +30,8 @@ def size_range(request: Request, longest_reply: int | None) -> tuple[Size, Size,
     # Some servers count the schema as input, and a chat template adds tokens of its own.
     schema = json.dumps(request.schema, ensure_ascii=False) if request.schema else ""
     usual, most = (30, 150) if request.schema else (60, 400)
-    most = longest_reply or most
+    fields = len(request._choice.fields) if request._choice else 0
+    usual, most = usual + 20 * fields, longest_reply or most + 60 * fields
     return (
         Size(rough_tokens(prompt, 7), 1),
         Size(rough_tokens(prompt) + 10, min(usual, most)),

@@ -211,12 +211,12 @@ def triage(
         exits = ["archive", *handlers, "escalate"]
         flow.node(exits, writes=["feedback", "rewrites", "escalation"])(check)
 
-    @flow.node(to=extra.nodes or "archive", writes=["label", "route", "reply", "refund"])
+    @flow.node(to=[*extra.reviews, "archive"], writes=["label", "route", "reply", "refund"])
     def escalate(ctx: Context) -> str:
         # The person takes the ticket over, so nothing that a model drafted or approved stands.
         ctx.state.update(reply=None, refund=None)
         decide(ctx, f"{ctx.state['escalation']} Please take this ticket over. Which label fits?")
-        return extra.next_node(ctx) or "archive"
+        return extra.next_review(ctx) or "archive"
 
     @flow.node(writes="archived")
     def archive(ctx: Context) -> None:

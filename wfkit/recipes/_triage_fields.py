@@ -40,12 +40,13 @@ class FieldReview:
                 )
         self.params = {f"{name}_threshold": None for name in self._names}
         self.keys: list[str] = []
+        self.reviews = [f"review:{name}" for name in self._names]
         self.nodes: list[str] = []
         """Where a ticket may go once it has its label."""
         if self.fields:
             endings = ("", "_confidence", "_alternatives")
             self.keys = ["doubtful", *(name + end for name in self._names for end in endings)]
-            self.nodes = [*(f"review:{name}" for name in self._names), "dispatch"]
+            self.nodes = [*self.reviews, "dispatch"]
 
     def begin(self, ctx: Context) -> None:
         """A ticket that reaches a person before any model has all its fields to be settled."""
@@ -69,12 +70,14 @@ class FieldReview:
                 )
             ]
 
+    def next_review(self, ctx: Context) -> str | None:
+        """The node of the first doubtful field, if there is one."""
+        doubtful = ctx.state["doubtful"] if self.fields else ()
+        return f"review:{doubtful[0]}" if doubtful else None
+
     def next_node(self, ctx: Context) -> str | None:
         """None if there are no fields."""
-        if not self.fields:
-            return None
-        doubtful = ctx.state["doubtful"]
-        return f"review:{doubtful[0]}" if doubtful else "dispatch"
+        return (self.next_review(ctx) or "dispatch") if self.fields else None
 
     def add_nodes(self, flow: Workflow) -> None:
         for place, field in enumerate(self.fields):

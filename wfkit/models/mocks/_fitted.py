@@ -152,7 +152,10 @@ class FittedMock(MockLLM):
         elif answer.label is None:
             reply = replace(answer.reply, text="Simulated: no answer.", finish_reason="refusal")
         else:
-            fields = self._field_answers(request) if choice.fields else None
+            fields = self._field_answers(request) if choice.fields else {}
+            for name, said in (answer.fields or {}).items():
+                if name in fields and said["value"] is not None:
+                    fields[name] = said["value"], said["confidence"]
             text = verdict(answer.label, answer.confidence, answer.reason, fields=fields)
             reply = replace(answer.reply, text=text)
         return replace(reply, cost=reply.cost and reply.cost * self._price_factor)
@@ -177,6 +180,8 @@ class FittedMock(MockLLM):
             example = rng.choice(reached or [example])
         answers = example.answers.get(node) or next(iter(example.answers.values()))
         answer = answers[request.repeat % len(answers)]
+        if example.text != text:
+            answer = answer._replace(fields=None)  # They are another ticket's.
         if answer.label == example.truth and truth in choice.labels:
             return answer._replace(label=truth, reason="Simulated.")
         if answer.label is not None and (

@@ -21,6 +21,8 @@ class RecordedAnswer(NamedTuple):
     label: str | None = None
     confidence: float | None = None
     reason: str = ""
+    fields: dict[str, dict[str, Any]] | None = None
+    """By name, the value and the confidence of each field that came with the label."""
 
 
 class ProfiledTicket(NamedTuple):
@@ -96,6 +98,7 @@ def _exchanges(events: Iterable[Any]) -> Iterator[_Exchange]:
                 parsed.get("label"),
                 parsed.get("confidence"),
                 parsed.get("reason", ""),
+                parsed.get("fields"),
             )
             menu = frozenset(first["labels"]) if first["labels"] else None
             yield _Exchange(node, menu, prompt_text(first["messages"]), answer, held)
