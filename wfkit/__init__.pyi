@@ -51,6 +51,8 @@ from .evaluation.recommend._recommendation import Recommendation as Recommendati
 from .evaluation.storage._result_file import load_result as load_result
 from .evaluation.suite._run_suite import SuiteResult as SuiteResult
 from .evaluation.suite._run_suite import run_suite as run_suite
+from .labelling._label import label as label
+from .labelling._labelling import Labelling as Labelling
 from .models._extending import Classifier as Classifier
 from .models._extending import Wrapper as Wrapper
 from .models._protocol import Model as Model

@@ -25,31 +25,40 @@ def page():
         browser.close()
 
 
-@pytest.fixture
-def run_in_lab(page, tmp_path):
-    """Runs a cell on `page`, in a JupyterLab of this test's own that works in `tmp_path`."""
+@pytest.fixture(scope="session")
+def lab(tmp_path_factory):
+    """The address and token of one JupyterLab, which serves every test's `tmp_path`."""
     pytest.importorskip("jupyterlab", reason="run make test-browser")
+    home, root = tmp_path_factory.mktemp("lab"), tmp_path_factory.getbasetemp()
+    env = {name: value for name, value in os.environ.items() if not name.startswith("OPENAI_")}
+    env |= {f"JUPYTER_{kind}_DIR": str(home) for kind in ("CONFIG", "DATA", "RUNTIME")}
+    env["WFKIT_CACHE_DIR"] = str(home / "cache")
+    flags = ["--no-browser", "--allow-root", "--ip=127.0.0.1", "--LabApp.news_url=None"]
+    flags += ["--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
+    flags += ["--LabApp.extension_manager=readonly"]
+    command = [sys.executable, "-m", "jupyterlab", *flags]
+    with subprocess.Popen(command, cwd=root, env=env) as server:
+        try:
+            while not (home / f"jpserver-{server.pid}-open.html").exists():
+                assert server.poll() is None
+                time.sleep(0.1)
+            yield json.loads((home / f"jpserver-{server.pid}.json").read_text())
+        finally:
+            server.terminate()
+
+
+@pytest.fixture
+def run_in_lab(lab, page, tmp_path):
+    """Runs a cell on `page`, in a kernel and a workspace of this test's own, in `tmp_path`."""
 
     def run(code):
         kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
         cells = [nbformat.v4.new_code_cell(code)]
         nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=kernel), tmp_path / "n.ipynb")
-        info = json.loads((tmp_path / f"jpserver-{server.pid}.json").read_text())
-        page.goto(f"{info['url']}lab/tree/n.ipynb?token={info['token']}")
+        place = f"workspaces/{tmp_path.name}/tree/{tmp_path.name}/n.ipynb"
+        page.goto(f"{lab['url']}lab/{place}?token={lab['token']}")
         page.locator("#jp-main-statusbar", has_text="| Idle").wait_for(timeout=60_000)
         page.locator(".jp-Cell .cm-content").click()
         page.keyboard.press("Control+Enter")
 
-    homes = {f"JUPYTER_{kind}_DIR": str(tmp_path) for kind in ("CONFIG", "DATA", "RUNTIME")}
-    flags = ["--no-browser", "--allow-root", "--ip=127.0.0.1", "--LabApp.news_url=None"]
-    flags += ["--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
-    flags += ["--LabApp.extension_manager=readonly"]
-    command = [sys.executable, "-m", "jupyterlab", *flags]
-    with subprocess.Popen(command, cwd=tmp_path, env=os.environ | homes) as server:
-        try:
-            while not (tmp_path / f"jpserver-{server.pid}-open.html").exists():
-                assert server.poll() is None
-                time.sleep(0.1)
-            yield run
-        finally:
-            server.terminate()
+    return run

@@ -17,6 +17,7 @@ from wfkit.cli._cache import cache_app
 from wfkit.cli._check import check_command
 from wfkit.cli._eval import eval_command
 from wfkit.cli._inspect import inspect_command
+from wfkit.cli._label import label_command
 from wfkit.cli._monitor import monitor_command
 from wfkit.cli._notebooks import notebooks_command
 from wfkit.cli._run import run_command
@@ -37,6 +38,7 @@ _app = typer.Typer(
 _app.command("check")(check_command)
 _app.command("eval")(eval_command)
 _app.command("inspect")(inspect_command)
+_app.command("label")(label_command)
 _app.command("monitor")(monitor_command)
 _app.command("notebooks")(notebooks_command)
 _app.command("run")(run_command)

@@ -9,6 +9,27 @@ NO_LABEL = "(no label)"
 _NEIGHBOURS = 5
 _MOST_SUSPECTS = 500
 _MOST_COMPARED = 20_000
+_NOT_EVIDENCE = (
+    "These are the model's suggestions, and no evidence about the model. Correcting only the "
+    "labels that it disputes hides its errors, so a threshold that is then certified promises "
+    "nothing. Correct them to learn from. To certify, give the tickets a blind second look with "
+    "wk.label or `wfkit label`."
+)
+
+
+class LabelSuggestions(pd.DataFrame):
+    """A table of likely label errors, which says when it is shown that they are no evidence."""
+
+    @property
+    def _constructor(self) -> type["LabelSuggestions"]:
+        return LabelSuggestions
+
+    def __repr__(self) -> str:
+        return f"{pd.DataFrame(self)!r}\n{_NOT_EVIDENCE}"
+
+    def _repr_html_(self) -> str:
+        table = pd.DataFrame(self)._repr_html_()  # type: ignore[operator]
+        return f"{table or ''}<p>{_NOT_EVIDENCE}</p>"
 
 
 def by_label(tickets: pd.DataFrame) -> pd.DataFrame:
@@ -82,4 +103,5 @@ def label_errors(tickets: pd.DataFrame) -> pd.DataFrame:
         support = (weights * agree).sum(axis=1) / weights.sum(axis=1).clip(1e-12)
     found = suspects.assign(neighbours=support)[support > 0.5]
     rank = tickets["confidence"].rank(pct=True).fillna(0.5)[found.index]
-    return found.loc[(rank * found["neighbours"]).sort_values(ascending=False, kind="stable").index]
+    order = (rank * found["neighbours"]).sort_values(ascending=False, kind="stable").index
+    return LabelSuggestions(found.loc[order])

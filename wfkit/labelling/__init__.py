@@ -1,0 +1,1 @@
+"""Which tickets people should label, and the threshold that their answers certify."""
