@@ -6,7 +6,7 @@ TORCH ?= torch==2.13.0
 # Installs skip compiling, which is left to the first import. Without this it would be every import.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-slow test-local test-browser test-install lint lab notebooks real local-table held-out recording bench throughput loading queue-speed simulation-accuracy llama-server llama-model install-all
+.PHONY: run test test-slow test-local test-browser test-install lint lab notebooks real local-table held-out tuning recording bench throughput loading queue-speed simulation-accuracy llama-server llama-model install-all
 
 # The bundled suite: no key, no network after the install.
 run: $(VENV)/.core
@@ -60,6 +60,11 @@ local-table: $(VENV)/.with-local
 # The table of thresholds per class and cascades in docs/figures.md.
 held-out: $(VENV)/.with-embed
 	$(BIN)/python evals/experiments/held_out.py
+
+# What `tune` certifies on the public data sets, and its time and memory.
+tuning: $(VENV)/.with-embed
+	$(BIN)/python evals/experiments/tuning.py
+	$(BIN)/python evals/benchmarks/tuning_speed.py
 
 # The simulated queue against queueing theory.
 simulation-accuracy: $(VENV)/.core

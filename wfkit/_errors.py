@@ -74,10 +74,14 @@ def printable(text: str) -> str:
     return _CONTROL.sub("\ufffd", text)
 
 
+def _quoted(text: str) -> str:
+    return f'"{text}"' if len(text) <= 60 else f'"{text[:59]}…"'
+
+
 def listing(values: Iterable[object], most: int = 8) -> str:
     """The first few values, quoted if they are text, and how many more there are."""
     items = list(values)
-    shown = ", ".join(f'"{v[:60]}"' if isinstance(v, str) else str(v) for v in items[:most])
+    shown = ", ".join(_quoted(v) if isinstance(v, str) else str(v) for v in items[:most])
     shown = printable(re.sub("[\r\n]+", " ", shown))
     return shown + (f" and {len(items) - most:,} more" if len(items) > most else "")
 

@@ -59,8 +59,7 @@ def gpt4() -> pd.DataFrame:
 
 
 def cfpb() -> pd.DataFrame:
-    file = data("cfpb/complaints_sample.csv")
-    return wk.load_tickets(file, "Consumer complaint narrative", "Product", "Complaint ID")
+    return wk.load_tickets("cfpb")
 
 
 def hint3() -> pd.DataFrame:

@@ -77,8 +77,7 @@ def test_the_options_for_reading_come_from_flags_and_from_suites(wfkit):
         "encoding: big5, text: 3, label: 4, thread: 1, author: 2, staff: bo}"
     )
     assert wfkit("talk.yaml", "--json").json["tickets"] == {"read": 3, "used": 2, "skipped": 1}
-    refused = wfkit("talk.yaml", "--unlabelled")
-    assert (refused.status, "1 unlabelled ticket of 3" in refused.err) == (2, True)
+    assert wfkit("talk.yaml", "--unlabelled", "--json").json["tickets"]["used"] == 3
 
 
 def test_rasas_examples_are_not_taken_for_a_suite(wfkit):

@@ -142,3 +142,13 @@ def test_a_policy_remembers_masking_also_through_a_saved_result(flow, make_ticke
     wk.evaluate(flow.with_policy(policy), pd.DataFrame([state | {"label": "refund"}]), spy)
     assert seen == ["I am [EMAIL]"] * 2
     assert (run.state["id"], run.state["phone"]) == ("13800138000", "[PHONE]")
+
+
+def test_accepting_the_models_own_suggestions_certifies_nothing_more():
+    said = ["a", "b"] * 150
+    noisy = [{"a": "b"}.get(label, "a") if n % 9 == 0 else label for n, label in enumerate(said)]
+    _, tickets, _, sweep = swept(noisy, said, [0.9] * 300)
+    accepted = sweep.rescore(labels=dict(zip(tickets["id"], said, strict=True)))
+    assert accepted.table["accuracy"][0] == 1
+    assert not accepted.recommend().certified
+    assert "every correction sides with the model" in str(accepted.recommend())

@@ -53,8 +53,7 @@ def test_a_sweep_with_two_gated_fields_equals_separate_evaluations(flow, tickets
         params = {name: row.pop(name) for name in grid}
         assert row == pytest.approx(wk.evaluate(flow, some, llm, params).metrics)
     assert swept.table["all_fields"].nunique() > 1
-    if None not in grid.get("priority_threshold", ()):
-        assert not any("another way" in note for note in swept.notes)
+    assert not any("another way" in note for note in swept.notes)
 
 
 def test_a_field_agrees_with_scikit_learn_where_it_is_known(result, tickets):

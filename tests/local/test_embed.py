@@ -179,3 +179,15 @@ def test_a_field_is_learnt_from_its_column_and_comes_with_runners_up(folder):
     flow = wk.recipes.triage(["A", "B"], fields={"urgency": ["P1", "P3"]}, threshold=0)
     state = flow.run({"text": "No hurry, when you find the time."}, llm).state
     assert (state["urgency"], state["urgency_alternatives"]) == ("P3", ["P1"])
+
+
+def test_tune_weighs_embeddings_and_saves_them(folder, classify, tmp_path):
+    tickets = wk.load_tickets("bundled").sample(300, random_state=0)
+    tuned = wk.tune(tickets, embed=NAME, max_error=0.2)
+    assert tuned.table.query("chosen")["candidate"].item() == "words + embeddings"
+    tuned.save(tmp_path / "tuned.zip")
+    loaded = wk.model(f"tuned:{tmp_path / 'tuned.zip'}")
+    question = "I want my money back.", sorted(set(tickets["label"]))
+    guess = classify(loaded, *question)
+    assert guess.label == "refund"
+    assert guess.confidence == classify(tuned.model, *question).confidence

@@ -87,7 +87,7 @@ def test_format_1_opens():
     [
         ({"format": 2}, "needs a newer wfkit"),
         ({"kind": "x"}, "no tuned model"),
-        ({"terms": 1}, "dam"),
+        ({"predictors": [1]}, "dam"),
     ],
 )
 def test_a_bad_file_is_named(local, tmp_path, change, message):

@@ -34,7 +34,8 @@ def test_a_cascade_wins_on_cost_and_says_what_it_saves(tuned):
     assert chosen["candidate"] == "words, then reader if unsure"
     assert chosen["llm_cost"] == pytest.approx(0.01 * chosen["llm_share"])
     assert tuned.evaluation.metrics["llm_cost"] < 0.005
-    assert f"saves {1000 * (1 - chosen['llm_share']):.0f} calls and " in " ".join(tuned.notes)
+    saved = 1000 * (1 - chosen["llm_share"])
+    assert f"saves {saved:.0f} calls in every 1,000, worth " in " ".join(tuned.notes)
     assert tuned.requests_sent == round(400 + 400 * tuned.evaluation.metrics["llm_cost"] / 0.01)
 
 
@@ -258,6 +259,7 @@ def test_chinese_tickets_tune_and_are_offered_a_multilingual_model():
         (200, {"max_error": 5}, "between 0 and 1"),
         (200, {"prompts": ["example"]}, 'Did you mean "examples"'),
         (200, {"llm": {"default": "mock"}}, "a model or a list"),
+        (200, {"out_of_scope": "Shipping"}, 'Did you mean "shipping"'),
         (200, {"routes": {"bugs": "x"}}, 'Did you mean "bug"'),
     ],
 )
@@ -280,3 +282,82 @@ def test_a_masked_ticket_is_not_shown_its_unmasked_self(make_desk, make_reader):
     assert "zebras" not in reader.requests[0].messages[0]["content"]
     with pytest.warns(UserWarning, match="keywords learns nothing from train"):
         wk.model("keywords", train=past)
+
+
+def test_few_labels_and_a_models_answers_on_the_rest_certify_on_people_alone(
+    make_desk, make_reader
+):
+    tickets, rest = make_desk(30, vague=0), make_desk(300, seed=2, vague=0)
+    test = make_desk(150, seed=1, vague=0)
+    mixed = pd.concat([tickets, rest.assign(label=""), test.head(5).assign(label="")])
+    mixed = wk.load_tickets(mixed, unlabelled=True)
+    tuned = wk.tune(mixed, make_reader(tickets, rest, test), test, **ONE_PROMPT)
+    assert "words, with model labels" in set(tuned.table["candidate"])
+    assert any("also learnt from 300 tickets that reader labelled" in n for n in tuned.notes)
+    assert tuned.recommendation.n == 150
+    assert set(tuned.evaluation.tickets["id"]) == set(test["id"])
+    assert any(
+        "300 unlabelled tickets takes a language" in n for n in wk.tune(mixed, test=test).notes
+    )
+
+
+def test_a_bound_on_one_label_is_certified_with_the_error(make_desk):
+    tickets = make_desk(1400, vague=0.15)
+    loose = wk.tune(tickets, test=0.5, max_error=0.2).recommendation
+    tight = wk.tune(tickets, test=0.5, max_error=0.2, max_miss={"login": 0.03}).recommendation
+    assert loose.by_queue.loc["login", "astray"] > 5
+    assert tight.by_queue.loc["login", "astray"] <= 1
+    assert 0.7 < tight.auto_rate < loose.auto_rate
+    assert tight.policy.bounds == ({"kind": "miss", "name": "login", "limit": 0.03},)
+
+
+def test_fields_are_tuned_with_the_label_and_saved(make_desk, tmp_path):
+    tickets = make_desk(400, vague=0)
+    urgent, thanks = (tickets["text"].str.contains(word) for word in ("urgent", "thanks"))
+    tickets["priority"] = urgent.map({True: "P1", False: "P2"}).mask(tickets.index % 9 == 0, "")
+    tickets["tags"] = thanks.map({True: "polite, open", False: "open"})
+    fields = {"priority": {"ordered": ["P1", "P2"]}, "tags": {"tags": ["open", "polite"]}}
+    tuned = wk.tune(tickets, "mock", fields=fields, **ONE_PROMPT)
+    assert tuned.recommendation.error == "all_fields"
+    assert tuned.recommendation.auto_rate > 0.9
+    assert tuned.table["chosen"].sum() == 3
+    assert "priority: words + mock" in set(tuned.table["candidate"])
+
+    tuned.save(tmp_path / "t.zip")
+    flow = wk.recipes.triage(tickets["label"], fields=fields).with_policy(tmp_path / "t.zip")
+    model = wk.model(f"tuned:{tmp_path / 't.zip'}")
+    run = flow.run({"text": "urgent parcel courier thanks please"}, model)
+    said = [run.state[key] for key in ("label", "priority", "tags")]
+    assert (run.status, said) == ("completed", ["shipping", "P1", ["open", "polite"]])
+    assert len(run.state["alternatives"]) == 3
+    estimate = wk.estimate_tuning(tickets, "mock", fields=fields, **ONE_PROMPT)
+    assert estimate.calls.low <= tuned.requests_sent <= estimate.calls.high
+
+
+def test_a_baseline_that_would_learn_from_the_certifying_tickets_is_refused(make_desk):
+    with pytest.raises(wk.InputError, match="would learn from the tickets that certify"):
+        wk.tune(make_desk(140), wk.model("mock", fallback="baseline"))
+    assert len(wk.tune(make_desk(140), "baseline").table) == 2
+
+
+def test_another_question_that_shares_a_label_goes_to_the_language_model(make_desk):
+    flow = wk.Workflow("two", {"threshold": 0.5})
+
+    @flow.node()
+    def classify(ctx):
+        ctx.state["kind"] = ctx.classify(ctx.state["text"], ["bug", "feature"]).label
+        guess = ctx.classify(ctx.state["text"], ["billing", "bug", "login", "shipping"])
+        ctx.state.update(label=guess.label, confidence=guess.confidence)
+        ctx.passes(guess.confidence) or ctx.ask_human("Which?")
+
+    llm = wk.FunctionLLM(lambda request: "feature" if "feature" in str(request.schema) else "bug")
+    tuned = wk.tune(make_desk(200, vague=0), llm, flow=flow, **ONE_PROMPT)
+    state = tuned.workflow.run({"text": "parcel courier"}, tuned.model).state
+    assert (state["kind"], state["label"]) == ("feature", "shipping")
+
+
+def test_labels_are_matched_whatever_their_case(make_desk):
+    tuned = wk.tune(make_desk(200, vague=0), labels=["Bug", "login"])
+    assert tuned.workflow.labels == ("billing", "bug", "login", "shipping")
+    flow = wk.recipes.triage(["Billing", "Bug", "Login", "Shipping"])
+    assert flow.run({"text": "crash glitch"}, tuned.model).state["label"] == "Bug"

@@ -13,7 +13,7 @@ from wfkit.cli import _flags as flags
 from wfkit.cli._flags import flag
 from wfkit.cli._ticket_flags import TicketFlags, with_ticket_flags
 
-_DRIFTED = 1
+_DRIFTED, _NO_EVIDENCE = 1, 3
 
 
 @with_ticket_flags
@@ -111,3 +111,5 @@ def simulate_command(
         print(f"Picture: {plot}", file=sys.stderr if as_json else sys.stdout)
     if getattr(found, "drifted", False):
         raise Exit(_DRIFTED)
+    if drift and getattr(found, "verdict", None) == "unknown":
+        raise Exit(_NO_EVIDENCE)

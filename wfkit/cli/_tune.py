@@ -29,6 +29,8 @@ def tune_command(
     ] = None,
     max_error: flags.MaxError = None,
     error: flags.ErrorKind = None,
+    max_miss: flags.MaxMiss = None,
+    max_wrong_arrivals: flags.MaxWrongArrivals = None,
     out_of_scope: flags.OutOfScope = None,
     test: Annotated[
         str | None, flag("FILE", "The tickets to certify on, or their share, such as 0.3.")

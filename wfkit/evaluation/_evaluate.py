@@ -240,7 +240,10 @@ class Evaluation(Result):
         return _classes.mistakes(self._labelled_tickets("mistakes")).iloc[:top]
 
     def label_errors(self, top: int | None = 10) -> pd.DataFrame:
-        """Tickets whose own label is likely wrong: the model and similar tickets say another."""
+        """Tickets whose own label is likely wrong: the model and similar tickets say another.
+
+        Accepting these suggestions is no evidence for a certificate. For that, use `wk.label`.
+        """
         return _classes.label_errors(self._labelled_tickets("label_errors")).iloc[:top]
 
     def by(self, column: str) -> pd.DataFrame:

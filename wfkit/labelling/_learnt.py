@@ -35,7 +35,7 @@ def _learnt_texts(model: Model) -> Iterator[str]:
     elif isinstance(model, Embedder) and model._train is not None:
         yield from model._train["text"]
     elif isinstance(model, TunedModel):
-        yield from model.task.evidence.past.texts
+        yield from model.system.label.task.evidence.past.texts
     elif isinstance(model, Prompted) and model._past:
         yield from model._past.texts
     elif isinstance(model, WithFallback):

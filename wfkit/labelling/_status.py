@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.special import bdtrc
 
 from wfkit._errors import counted
+from wfkit.evaluation.recommend._mistakes import judged_by
 from wfkit.evaluation.recommend._recommendation import Recommendation
 from wfkit.labelling._decisions import WorkflowUnderTest
 from wfkit.labelling._file import LabellingFile
@@ -44,7 +45,7 @@ def certificate(
         params={**workflow.params, "threshold": threshold},
         _setting=f"threshold {threshold!r}",
         _tuned_on=file.tuned_on,
-        _masked=file.masked,
+        _judged_by=judged_by(workflow.flow, workflow.options, file.masked),
         _opinions=opinions.astype({"confidence": float}),
     )
 

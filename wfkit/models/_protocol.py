@@ -186,6 +186,10 @@ class Traits(NamedTuple):
     """Whether it asks for logprobs in each request that offers no tools."""
     recorded_fields: bool = False
     """Whether it is a recording of models that were asked for the label and fields at once."""
+    cross_fitted: bool = False
+    """Whether it learns from the labels of the tickets that it is evaluated on."""
+    gives_fields: bool = False
+    """Whether it gives the label and fields at once, even if it cannot write."""
 
 
 class Identity(NamedTuple):
@@ -255,7 +259,8 @@ class Model(ABC):
     def _takes_fields(self, role: str) -> bool:
         """Whether it is asked for the label and all fields in one call, and not one at a time."""
         traits = self._traits
-        return self._writes_as(role) and (traits.recorded_fields or not traits.fixed_prompt)
+        takes_prompt = traits.recorded_fields or not traits.fixed_prompt
+        return traits.gives_fields or (self._writes_as(role) and takes_prompt)
 
     def __repr__(self) -> str:
         return f"<model {self.name}>"

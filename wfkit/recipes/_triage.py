@@ -1,6 +1,7 @@
 """Ticket triage: code owns the route, and a model gives opinions."""
 
 from collections.abc import Callable, Iterable, Mapping
+from numbers import Integral
 from typing import Any
 
 from wfkit import Context, Guess, InputError, TicketField, Workflow
@@ -79,7 +80,11 @@ def triage(
     """
     if isinstance(labels, str):
         raise InputError(f"triage takes a list of labels, not the text {labels!r}.")
-    described = dict(labels) if isinstance(labels, Mapping) else dict.fromkeys(sorted(set(labels)))
+    described = (
+        dict(labels)
+        if isinstance(labels, Mapping)
+        else dict.fromkeys(sorted(set(map(_as_label, labels))))
+    )
     described.pop("", None)  # It is the label of unlabelled tickets.
     if not described:
         raise InputError("triage needs at least one label.")
@@ -223,6 +228,11 @@ def triage(
         ctx.state["archived"] = True
 
     return flow
+
+
+def _as_label(label: Any) -> Any:
+    """A column of whole numbers is loaded as their digits."""
+    return str(label) if isinstance(label, Integral) else label
 
 
 def _escalate(ctx: Context, why: str) -> str:

@@ -108,6 +108,18 @@ DATASETS = {
         ),
         _read_clinc,
     ),
+    "cfpb": DataSet(
+        "The complaints are from the Consumer Complaint Database of the US Consumer Financial "
+        "Protection Bureau (CC0), labelled by the consumers, in an extract by ZiyuYan9.",
+        None,
+        f"{_GITHUB}/ZiyuYan9/consumer_complaints/ecece4d9228ad0198cd175e59e355a768ebd385b",
+        {
+            "test": (
+                "complaints_sample.csv",
+                "62db0ac12e10f32b77f876283818fe7f6508fed767791d90dda190fd1922878f",
+            )
+        },
+    ),
     "hint3-curekart": DataSet(
         "HINT3 is by Haptik (Arora, Jain, Chaturvedi and Modi, 2020), ODbL 1.0 and DbCL 1.0.",
         "NO_NODES_DETECTED",

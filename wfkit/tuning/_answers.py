@@ -14,7 +14,8 @@ from wfkit.evaluation._options import EvaluationOptions
 from wfkit.models._label_prompt import LabelPrompt
 from wfkit.models._protocol import Model
 from wfkit.models.classifiers._terms import Floats
-from wfkit.tuning._model import Design, Task, TunedModel
+from wfkit.tuning._model import System, TunedModel
+from wfkit.tuning._predictor import Design, Predictor, Task
 from wfkit.tuning._spending import Spending
 
 
@@ -57,20 +58,21 @@ def prompted_models(
     for llm in llms:
         takes_prompts = llm.can_write and not llm._traits.fixed_prompt
         for prompt in dict.fromkeys(prompts) if takes_prompts else ["standard"]:
-            yield TunedModel(task, Design(prompt=prompt), llm)
+            yield TunedModel(System(Predictor(task, Design(prompt=prompt)), {}), llm)
 
 
 def ask(model: TunedModel, tickets: pd.DataFrame, spending: Spending) -> Answers:
     options = replace(
-        EvaluationOptions(columns=["asked"]),
+        EvaluationOptions(columns=["asked"], fields=()),
         budget=spending.options.budget,
         concurrency=spending.options.concurrency,
     )
-    evaluation = spending.evaluate(asking_workflow(model.task.question), tickets, model, options)
+    task, design = model.system.label
+    evaluation = spending.evaluate(asking_workflow(task.question), tickets, model, options)
     results, tokens = evaluation.tickets, evaluation.by_node()[["input_tokens", "output_tokens"]]
     return Answers(
         model.inner,
-        model.design.prompt,
+        design.prompt,
         results["predicted"].to_numpy(object),
         results["confidence"].to_numpy(float),
         results["llm_cost"].to_numpy(float),

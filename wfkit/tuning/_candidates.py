@@ -1,28 +1,28 @@
 """The systems that `tune` weighs, and the choice among them. It sees only learning tickets."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from math import isnan
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from wfkit.evaluation.recommend._goal import Goal
 from wfkit.models._protocol import Model
-from wfkit.models.classifiers._terms import Floats, Rows
+from wfkit.models.classifiers._terms import Rows
 from wfkit.tuning._answers import Answers
 from wfkit.tuning._combiner import Opinions, fit_baseline, fit_combiner
 from wfkit.tuning._evidence import (
     ANSWER,
     EMBEDDINGS,
     WORDS,
-    Evidence,
+    HeldOut,
     answer_evidence,
     count_confusions,
     label_numbers,
 )
-from wfkit.tuning._forecast import Forecast
-from wfkit.tuning._model import Design
-from wfkit.tuning._options import TuningOptions
+from wfkit.tuning._forecast import Forecast, HeldOutAnswers
+from wfkit.tuning._predictor import Design, Task
 
 _CASCADE_SHARES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7)
 _TIE = 0.01
@@ -34,6 +34,7 @@ class TunedCandidate(NamedTuple):
     """A candidate, with how it did on the learning tickets when each was held out."""
 
     name: str
+    task: Task
     design: Design
     llm: Model | None
     accuracy: float
@@ -51,19 +52,20 @@ class CandidateBuilder:
 
     def __init__(
         self,
-        evidence: Evidence,
-        truths: Rows,
-        labels: Sequence[str],
-        route_of: Callable[[str], str],
+        task: Task,
+        held_out: HeldOut,
+        places: Rows,
+        routes: Mapping[str, str],
         size: int,
-        options: TuningOptions,
+        goal: Goal,
     ) -> None:
         """`size` is the number of certifying tickets."""
-        self._evidence, self._truths, self._labels = evidence, truths, labels
-        self._size, self._options = size, options
-        kinds = [route_of(label) if options.error == "route" else label for label in labels]
-        self._kinds = np.array([*kinds, None], object)
-        """What counts as the same answer, by a label's number."""
+        self._task, self._size, self._goal = task, size, goal
+        (self._evidence, self._truths), self._places = held_out, places
+        self._labels = task.evidence.past.labels
+        # Any answer that is none of the labels goes to a person, as an out-of-scope one does.
+        self._names = np.array([*self._labels, task.out_of_scope], object)
+        self._routes = np.array([routes.get(name, name) for name in self._names], object)
 
     def candidates(self, answers: Sequence[Answers]) -> list[TunedCandidate]:
         evidence, truths = self._evidence, self._truths
@@ -115,23 +117,29 @@ class CandidateBuilder:
         answers: Answers | None = None,
         asked: NDArray[np.bool_] | None = None,
     ) -> TunedCandidate:
-        right = self._kinds[opinions.label] == self._kinds[self._truths]
-        labels = np.array([*self._labels, self._options.out_of_scope], object)
-        # Any answer that is none of the labels goes to a person, as an out-of-scope one does.
-        outside = labels[opinions.label] == self._options.out_of_scope
-        confidence: Floats = np.where(outside, 0, opinions.confidence)
-        forecast = Forecast(confidence, right, self._size, self._options.delta)
+        said, truths, goal = opinions.label, self._truths, self._goal
+        is_outside = self._names[said] == self._task.out_of_scope
+        held_out = HeldOutAnswers(
+            self._places,
+            np.where(is_outside, 0, opinions.confidence),
+            self._names[said],
+            self._names[truths],
+            self._routes[said],
+            self._routes[truths],
+        )
+        forecast = Forecast(held_out, self._size, goal)
         share = cost = tokens = 0.0
         if answers is not None and asked is not None:
             share, cost = float(asked.mean()), float(answers.cost[asked].sum() / len(asked))
             tokens = share * answers.tokens
         return TunedCandidate(
             name,
+            self._task,
             design,
             answers.llm if answers else None,
             float(np.mean(opinions.label == self._truths)),
             forecast,
-            forecast.automation(self._options.max_error),
+            forecast.automation(goal.max_error or 0),
             share,
             cost,
             tokens,

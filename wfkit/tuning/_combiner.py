@@ -39,6 +39,9 @@ class Combiner(NamedTuple):
     """For each column of `_leader`'s features."""
     shifts: Floats
 
+    def scores(self, evidence: Evidence) -> Floats:
+        return _stacked(evidence, self.kinds) @ self.weights
+
     def predict(self, evidence: Evidence) -> Opinions:
         label, features = _leader(_stacked(evidence, self.kinds), self.weights)
         return Opinions(label, expit(features @ self.correction + self.shifts[label]))

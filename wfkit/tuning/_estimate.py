@@ -1,16 +1,17 @@
 """What `tune` would send and spend."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from wfkit._errors import InputError, LimitReached, counted, suggestion
 from wfkit.evaluation.estimate._estimate import Estimate, Range, estimate
 from wfkit.models._prices import one_currency
 from wfkit.tickets._load import Source
-from wfkit.tuning._answers import asking_workflow, prompted_models
+from wfkit.tuning._answers import asking_workflow
+from wfkit.tuning._learning import askers
 from wfkit.tuning._options import TuningOptions
-from wfkit.tuning._spending import Spending
-from wfkit.tuning._tune import GivenModels, learn, tune, tuning_options
+from wfkit.tuning._tune import GivenModels, prepare, tune, tuning_options
 
 _FIGURES = ("calls", "input_tokens", "output_tokens", "cost")
 
@@ -27,23 +28,26 @@ def estimate_tuning(tickets: Source, llm: GivenModels = None, **options: Any) ->
 
 
 def estimate_with(tickets: Source, llm: GivenModels, options: TuningOptions) -> Estimate:
-    nothing = Spending(replace(options.evaluation, budget=0), options.params)
+    nothing = replace(options, evaluation=replace(options.evaluation, budget=0))
     try:
-        learnt = learn(tickets, llm, options, nothing)
+        setup, parts, flow, learnt, fields = prepare(tickets, llm, nothing)
     except LimitReached:
         raise InputError(
             "The workflow asks a model before it classifies, so tuning it cannot be estimated. "
             "Give a budget instead."
         ) from None
-    askers = list(prompted_models(learnt.task, learnt.llms, options.prompts))
-    flow, certifying = asking_workflow(learnt.task.question), learnt.parts.certifying
-    learning = [estimate(flow, learnt.sample, asker, columns=["asked"]) for asker in askers]
+    models, certifying = askers(learnt, setup), parts.certifying
+    asking = partial(estimate, asking_workflow(learnt.task.question), columns=["asked"])
+    learning = [asking(learnt.sample, model) for model in models]
+    for own in (own for field, own in fields if field.kind != "tags"):
+        flow_of_field = asking_workflow(own.task.question)
+        for model in askers(own, setup._replace(llms=setup.llms[:1])):
+            learning.append(estimate(flow_of_field, own.sample, model, columns=["asked"]))
+    if models and len(parts.unlabelled):
+        learning.append(asking(parts.unlabelled.assign(label="unknown"), models[0]))
     # Any one candidate is certified. The cheapest asks no model, and the dearest always asks.
     columns = options.evaluation.columns
-    tests = [
-        estimate(learnt.flow, certifying, asker, options.params, columns=columns)
-        for asker in askers
-    ]
+    tests = [estimate(flow, certifying, model, options.params, columns=columns) for model in models]
 
     def total(figure: str) -> Any:
         ranges = [getattr(part, figure) for part in (*learning, *tests)]
@@ -57,13 +61,13 @@ def estimate_with(tickets: Source, llm: GivenModels, options: TuningOptions) -> 
         )
 
     notes = [
-        f"{counted(len(learnt.sample), 'learning ticket')} under {counted(len(askers), 'prompt')}, "
+        f"{counted(len(learnt.sample), 'learning ticket')} under {counted(len(models), 'prompt')}, "
         f"then {counted(len(certifying), 'certifying ticket')} under one. The low end is for a "
         "winner that asks no language model."
     ]
-    if not askers:
+    if not models:
         notes = ["No language model is named, so nothing is sent."]
     notes += dict.fromkeys(note for part in learning for note in part.notes[1:])
     calls, inputs, outputs, cost = map(total, _FIGURES)
-    title = f"Estimate for tuning {learnt.flow.name}"
-    return Estimate(calls, inputs, outputs, cost, one_currency(learnt.llms), notes, title)
+    title = f"Estimate for tuning {flow.name}"
+    return Estimate(calls, inputs, outputs, cost, one_currency(setup.llms), notes, title)

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import logit
 
 from wfkit._progress import progress
@@ -45,7 +46,19 @@ class LocalEvidence(NamedTuple):
         return evidence | _nearest(self.past, self.past.similarities(features, vectors))
 
 
-def learn_evidence(past: PastTickets, corpus: Corpus, rows: Rows) -> tuple[LocalEvidence, Evidence]:
+class HeldOut(NamedTuple):
+    """The evidence for some of the past tickets, each as if it were new, and their true labels."""
+
+    evidence: Evidence
+    truths: Rows
+
+    def of(self, kept: NDArray[np.bool_]) -> "HeldOut":
+        return HeldOut(
+            {kind: rows[kept] for kind, rows in self.evidence.items()}, self.truths[kept]
+        )
+
+
+def learn_evidence(past: PastTickets, corpus: Corpus, rows: Rows) -> tuple[LocalEvidence, HeldOut]:
     """Fit on all the past tickets, and give the held-out evidence for `rows` of them."""
     margins = np.zeros((len(past.texts), len(past.labels)))
     with progress(FOLDS + 1, "fit", "Learning") as bar:
@@ -60,7 +73,7 @@ def learn_evidence(past: PastTickets, corpus: Corpus, rows: Rows) -> tuple[Local
         held_out, ridge = {"svm": margins[rows]} | _held_out_nearest(past, corpus, rows), None
         if past.vectors is not None:
             ridge, held_out["ridge"] = fit_kernel_ridge(past.vectors, past.targets, rows)
-    return LocalEvidence(past, svm.weights, svm.bias, ridge), held_out
+    return LocalEvidence(past, svm.weights, svm.bias, ridge), HeldOut(held_out, past.targets[rows])
 
 
 def _held_out_nearest(past: PastTickets, corpus: Corpus, rows: Rows) -> Evidence:

@@ -24,7 +24,8 @@ from wfkit.tickets._limits import check_size
 from wfkit.tuning._combiner import Combiner
 from wfkit.tuning._evidence import LocalEvidence
 from wfkit.tuning._kernel_ridge import KernelRidge
-from wfkit.tuning._model import Design, NoLanguageModel, Task, TunedModel
+from wfkit.tuning._model import NoLanguageModel, System, TunedModel
+from wfkit.tuning._predictor import Design, Predictor, Task
 
 _FORMAT = 1
 _KIND = "wfkit tuned model"
@@ -33,37 +34,34 @@ _SAME_VECTOR = 0.999
 
 
 def save_tuned(path: str | os.PathLike[str], model: TunedModel, policy: Policy | None) -> None:
-    evidence = model.task.evidence
-    arrays = {
-        "svm_weights": evidence.svm_weights,
-        "svm_bias": evidence.svm_bias,
-        "vectors": evidence.past.vectors,
-        "confusions": model.design.confusions,
+    system = model.system
+    embeddings = system.label.task.evidence.past.embeddings
+    document = {
+        "format": _FORMAT,
+        "kind": _KIND,
+        "masked": system.masked,
+        "passes_on": system.passes_on,
+        "llm": None if isinstance(model.inner, NoLanguageModel) else model.inner._identity(),
+        "embed": embeddings and embeddings.name,
+        "predictors": [_description(predictor) for predictor in system.predictors],
     }
-    if evidence.ridge:
-        arrays |= {"centres": evidence.ridge.centres, "ridge_weights": evidence.ridge.weights}
     with writable(path, "the tuned model") as draft, ZipFile(draft, "w", ZIP_DEFLATED) as archive:
-        archive.writestr(_DOCUMENT, json.dumps(_document(model)))
+        archive.writestr(_DOCUMENT, json.dumps(document))
         if policy:
             archive.writestr(POLICY_MEMBER, policy._as_bytes())
-        for name, array in arrays.items():
-            if array is not None:
-                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+        for number, predictor in enumerate(system.predictors):
+            for name, array in _arrays(predictor).items():
+                with archive.open(f"{number}/{name}.npy", "w", force_zip64=True) as member:
                     np.save(member, array, allow_pickle=False)
 
 
-def _document(model: TunedModel) -> dict[str, Any]:
-    task, design, past = model.task, model.design, model.task.evidence.past
+def _description(predictor: Predictor) -> dict[str, Any]:
+    (task, design), past = predictor, predictor.task.evidence.past
     return {
-        "format": _FORMAT,
-        "kind": _KIND,
+        "field": task.field,
         "labels": task.question.labels,
         "instructions": task.question.instructions,
         "out_of_scope": task.out_of_scope,
-        "masked": task.masked,
-        "passes_on": task.passes_on,
-        "llm": None if isinstance(model.inner, NoLanguageModel) else model.inner._identity(),
-        "embed": past.embeddings and past.embeddings.name,
         "prompt": design.prompt,
         "ask_below": design.ask_below,
         "local": _combiner_fields(design.local),
@@ -72,6 +70,19 @@ def _document(model: TunedModel) -> dict[str, Any]:
         "text_labels": [past.labels[target] for target in past.targets],
         "terms": [counter.get_feature_names_out().tolist() for counter in past.counters],
     }
+
+
+def _arrays(predictor: Predictor) -> dict[str, Floats]:
+    evidence = predictor.task.evidence
+    arrays = {
+        "svm_weights": evidence.svm_weights,
+        "svm_bias": evidence.svm_bias,
+        "vectors": evidence.past.vectors,
+        "confusions": predictor.design.confusions,
+    }
+    if evidence.ridge:
+        arrays |= {"centres": evidence.ridge.centres, "ridge_weights": evidence.ridge.weights}
+    return {name: array for name, array in arrays.items() if array is not None}
 
 
 def _combiner_fields(combiner: Combiner | None) -> dict[str, Any] | None:
@@ -100,12 +111,13 @@ def load_tuned(path: str, /, llm: Model | str | None = None, **llm_options: Any)
                 raise ValueError
             check_format(file.name, document["format"], _FORMAT)
             used = _language_model(file, document["llm"], llm)
-            arrays = {
-                name.removesuffix(".npy"): np.load(archive.open(name), allow_pickle=False)
-                for name in archive.namelist()
-                if name.endswith(".npy")
-            }
-        return TunedModel(_task(document, arrays), _design(document, arrays), used)
+            embeddings = Embeddings(document["embed"]) if document["embed"] else None
+            label, *others = (
+                _predictor(description, _read_arrays(archive, f"{number}/"), embeddings)
+                for number, description in enumerate(document["predictors"])
+            )
+        fields = {str(predictor.task.field): predictor for predictor in others}
+        return TunedModel(System(label, fields, document["masked"], document["passes_on"]), used)
     except InputError:
         raise
     except OSError as error:
@@ -123,7 +135,8 @@ def _language_model(file: Path, stored: list[Any] | None, llm: Model | None) -> 
     if llm is None:
         raise InputError(
             f"{file.name} was tuned with {tuned_with.name}, and still asks it. Pass that model "
-            "with llm=, or with --option llm=SPEC."
+            "with llm=, or with --option llm=SPEC. In place of a column of predictions, pass the "
+            "system that made them, through wk.classifier."
         )
     if (used := llm._identity()) != tuned_with:
         change = "with other settings" if used.name == tuned_with.name else f"and not {used.name}"
@@ -135,10 +148,16 @@ def _language_model(file: Path, stored: list[Any] | None, llm: Model | None) -> 
     return llm
 
 
-def _task(document: Mapping[str, Any], arrays: Mapping[str, Floats]) -> Task:
-    texts, embeddings, ridge = document["texts"], None, None
-    if document["embed"]:
-        embeddings = Embeddings(document["embed"])
+def _read_arrays(archive: ZipFile, folder: str) -> dict[str, Floats]:
+    names = (name for name in archive.namelist() if name.startswith(folder))
+    return {Path(name).stem: np.load(archive.open(name), allow_pickle=False) for name in names}
+
+
+def _predictor(
+    stored: Mapping[str, Any], arrays: Mapping[str, Floats], embeddings: Embeddings | None
+) -> Predictor:
+    texts, ridge = stored["texts"], None
+    if embeddings:
         ridge = KernelRidge(arrays["centres"], arrays["ridge_weights"])
         row = int(arrays["vectors"].any(axis=1).argmax())
         then, now = arrays["vectors"][row], embeddings.of(texts[row])
@@ -146,22 +165,16 @@ def _task(document: Mapping[str, Any], arrays: Mapping[str, Floats]) -> Task:
             raise InputError(
                 f"{embeddings.name} gives other vectors than when it was tuned with. Tune again."
             )
-    counters = term_counters(document["terms"])
-    past = PastTickets(texts, document["text_labels"], counters, embeddings, arrays.get("vectors"))
-    return Task(
-        label_prompt(document["labels"], document["instructions"]),
+    counters = term_counters(stored["terms"])
+    past = PastTickets(texts, stored["text_labels"], counters, embeddings, arrays.get("vectors"))
+    task = Task(
+        label_prompt(stored["labels"], stored["instructions"]),
         LocalEvidence(past, arrays["svm_weights"], arrays["svm_bias"], ridge),
-        document["out_of_scope"],
-        document["masked"],
-        document["passes_on"],
+        stored["out_of_scope"],
+        stored["field"],
     )
-
-
-def _design(document: Mapping[str, Any], arrays: Mapping[str, Floats]) -> Design:
-    return Design(
-        _combiner(document["local"]),
-        document["ask_below"],
-        document["prompt"],
-        _combiner(document["combined"]),
-        arrays.get("confusions"),
+    local, combined = _combiner(stored["local"]), _combiner(stored["combined"])
+    design = Design(
+        local, stored["ask_below"], stored["prompt"], combined, arrays.get("confusions")
     )
+    return Predictor(task, design)

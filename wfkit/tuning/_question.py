@@ -1,6 +1,7 @@
 """The workflow to tune, and the question that it puts to its model."""
 
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import pandas as pd
@@ -10,25 +11,35 @@ from wfkit.engine._workflow import Workflow
 from wfkit.evaluation.runner._evaluation_runner import checked_flow
 from wfkit.models._label_prompt import INSTRUCTIONS, LabelPrompt, label_prompt
 from wfkit.models._protocol import BaseWrapper, LabelChoice, Model, Reply, Request
-from wfkit.models.classifiers._past_tickets import in_label_order
+from wfkit.models.fields._field import TicketField
 from wfkit.recipes._triage import triage
-from wfkit.tuning._model import NoLanguageModel
+from wfkit.tickets._labels import spelt_as
+from wfkit.tuning._model import NoLanguageModel, asks_about
 from wfkit.tuning._options import TuningOptions
 from wfkit.tuning._spending import Spending
 
 
 def routing_workflow(
-    learning: pd.DataFrame, options: TuningOptions
+    learning: pd.DataFrame, fields: Sequence[TicketField], options: TuningOptions
 ) -> tuple[Workflow, LabelPrompt]:
     """Triage without drafts. A label that only the certifying tickets have is not offered."""
-    labels = dict.fromkeys(sorted(set(learning["label"]))) | dict(options.labels or {})
+    labels: dict[str, str | None] = dict.fromkeys(sorted(set(learning["label"])))
+    given = options.labels or {}
+    described = given if isinstance(given, Mapping) else dict.fromkeys(given)
+    for name, label in spelt_as(labels, described).items():
+        labels[label] = described[name]
     if (outside := options.out_of_scope) is not None:
         labels.setdefault(outside)
     routes = options.evaluation.routes
     for label in set(routes or ()) - set(labels):
         raise InputError(f'routes: there is no label "{label}". {suggestion(label, labels)}')
     flow = triage(
-        labels, routes, out_of_scope=outside, instructions=options.instructions, reply=False
+        labels,
+        routes,
+        out_of_scope=outside,
+        instructions=options.instructions,
+        reply=False,
+        fields=fields,
     )
     return flow, label_prompt(labels, options.instructions or INSTRUCTIONS)
 
@@ -43,7 +54,7 @@ class _QuestionRecorder(BaseWrapper):
 
     def complete(self, request: Request) -> Reply:
         choice, row = request._choice, request._ticket.row
-        if choice and not self._labels.isdisjoint(choice.labels):
+        if choice and asks_about(choice, self._labels):
             self.asked.setdefault(row, choice)
         if row not in self.asked:
             return self.inner.complete(request)
@@ -79,7 +90,5 @@ def own_question(
     )
     texts = pd.Series({row: choice.text for row, choice in recorder.asked.items()})
     reached = learning.loc[texts.index].assign(asked=texts)
-    reached = reached[reached["label"].isin(question.labels)]
-    # The order and the duplicates that count are those of the text that the model gets.
-    ordered = in_label_order(reached.assign(text=reached["asked"], asked=reached["text"]))
-    return ordered.assign(text=ordered["asked"], asked=ordered["text"]), question
+    reached["label"] = reached["label"].map(spelt_as(question.labels, reached["label"].unique()))
+    return reached[reached["label"].isin(question.labels)].sort_index(), question

@@ -43,7 +43,7 @@ class Tuned:
         flow: Workflow,
         sweep: Sweep,
         candidates: Sequence[TunedCandidate],
-        chosen: TunedCandidate,
+        chosen: Sequence[TunedCandidate],
         spending: Spending,
         notes: list[str],
     ) -> None:
@@ -53,11 +53,11 @@ class Tuned:
         self.table = pd.DataFrame(
             {"candidate": candidate.name}
             | {column: getattr(candidate, column) for column in _COLUMNS}
-            | {"chosen": candidate is chosen}
+            | {"chosen": any(candidate is each for each in chosen)}
             for candidate in candidates
         )
         self._model, self._flow, self._sweep, self._notes = model, flow, sweep, notes
-        self._candidates, self._chosen = candidates, chosen
+        self._candidates, self._chosen = candidates, chosen[0]
         self._currency = next((c.llm._traits.currency for c in candidates if c.llm), None)
 
     @property
@@ -75,7 +75,7 @@ class Tuned:
     @property
     def notes(self) -> list[str]:
         """What to know about the tickets, the savings and the bill."""
-        learnt, tested = len(self._model.task.evidence.past.texts), self.recommendation.n
+        learnt, tested = len(self._chosen.task.evidence.past.texts), self.recommendation.n
         notes = [f"Learnt from {counted(learnt, 'ticket')}, and tested on {tested:,} others."]
         if self._chosen.design.local and self._chosen.design.asks:
             notes.append(self._savings())
@@ -87,13 +87,13 @@ class Tuned:
     def _savings(self) -> str:
         chosen = self._chosen
         assert chosen.llm
-        saved = f"{1000 * (1 - chosen.llm_share):,.0f} calls"
+        saved = f"{1000 * (1 - chosen.llm_share):,.0f} calls in every 1,000"
         if chosen.llm_cost > 0:
             always = chosen.llm_cost / chosen.llm_share
-            saved += f" and {money(1000 * (always - chosen.llm_cost), self._currency)}"
+            saved += f", worth {money(1000 * (always - chosen.llm_cost), self._currency)}"
         return (
             f"It asks {chosen.llm.name} about {chosen.llm_share:.0%} of tickets, which saves "
-            f"{saved} in every 1,000."
+            f"{saved}."
         )
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -132,9 +132,9 @@ class Tuned:
                 f"{candidate.expected_auto:.0%}",
                 f"{candidate.llm_share:.0%}",
                 "unknown" if isnan(candidate.llm_cost) else money(1000 * candidate.llm_cost),
-                "chosen" if candidate is self._chosen else "",
+                "chosen" if is_chosen else "",
             ]
-            for candidate in self._candidates
+            for candidate, is_chosen in zip(self._candidates, self.table["chosen"], strict=True)
         ]
         if not any(candidate.llm for candidate in self._candidates):
             return [[*row[:3], row[-1]] for row in (header, *rows)]

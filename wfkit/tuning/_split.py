@@ -1,11 +1,12 @@
 """The tickets to learn from, and the tickets to certify on."""
 
+from difflib import get_close_matches
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from wfkit._errors import InputError, check_number, counted, listing
+from wfkit._errors import InputError, check_number, counted, listing, suggestion
 from wfkit.evaluation.recommend._threshold_tests import fewest_automated
 from wfkit.models.classifiers._past_tickets import in_label_order
 from wfkit.tickets._duplicates import normalise
@@ -19,6 +20,8 @@ _ERRORS_TO_SEE = 50
 """With this many errors at the limit, the test gives up little to chance."""
 _FEWEST_TO_LEARN = 20
 _RARE = 5
+_MOST_UNLABELLED = 5000
+"""Each is a call to a language model."""
 
 
 class Parts(NamedTuple):
@@ -26,14 +29,23 @@ class Parts(NamedTuple):
 
     learning: pd.DataFrame
     certifying: pd.DataFrame
+    unlabelled: pd.DataFrame
     notes: list[str]
 
 
 def split_tickets(tickets: pd.DataFrame, options: TuningOptions) -> Parts:
     check_number("seed", options.seed, whole=True, zero=True)
-    test, notes = options.test, []
+    test, notes, is_labelled = options.test, [], tickets["label"] != ""
+    tickets, unlabelled = tickets[is_labelled], tickets[~is_labelled]
+    if tickets.empty:
+        raise InputError("No ticket has a label, so nothing can be certified. See `wfkit label`.")
     if test is None or isinstance(test, int | float):
         learning, certifying = _split(tickets, test, options)
+        if len(unlabelled):
+            notes.append(
+                "The promise holds only if the labelled tickets are a random sample of all. If "
+                "they were picked, as by wk.label or by reviewers, give a random sample as test."
+            )
     elif options.by_time is not None:
         raise InputError("by_time splits the tickets, and test is a split already. Give one.")
     else:
@@ -46,7 +58,17 @@ def split_tickets(tickets: pd.DataFrame, options: TuningOptions) -> Parts:
             )
     learning = in_label_order(learning)
     _check_sizes(learning, certifying, options)
-    return Parts(learning, certifying, notes + _rare_labels(learning, certifying, options))
+    known, outside = sorted({*learning["label"], *certifying["label"]}), options.out_of_scope
+    # A label that no ticket has yet is fine, unless it looks like a misspelling.
+    if outside not in (None, *known) and get_close_matches(str(outside).lower(), known):
+        raise InputError(f'out_of_scope: no ticket has "{outside}". {suggestion(outside, known)}')
+    notes += _rare_labels(learning, certifying, options)
+    taken = pd.concat([learning["text"], certifying["text"]]).map(normalise)
+    unlabelled = in_label_order(unlabelled[~unlabelled["text"].map(normalise).isin(taken)])
+    unlabelled = unlabelled.sample(
+        min(len(unlabelled), _MOST_UNLABELLED), random_state=options.seed
+    )
+    return Parts(learning, certifying, unlabelled.assign(asked=unlabelled["text"]), notes)
 
 
 def _split(

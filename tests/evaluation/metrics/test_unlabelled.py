@@ -120,3 +120,22 @@ def test_a_map_without_labels_picks_nothing(sweep, none):
 def test_a_what_if_asks_for_labels(evaluate, some):
     with pytest.raises(wk.InputError, match="80 unlabelled tickets"):
         wk.what_if(evaluate(some), {"cheaper": {"price": 0.5}})
+
+
+def test_the_baseline_learns_only_from_the_labelled(guessed, some, none):
+    tickets = some.assign(text=guessed.text + " about " + guessed.label)
+    flow = wk.recipes.triage(guessed.label)
+    result = wk.evaluate(flow, tickets, llm=wk.model("baseline"))
+    assert result.tickets.predicted.tolist() == guessed.label.tolist()
+    assert result.metrics["auto_rate"] > 0.9
+    with pytest.raises(wk.InputError, match="have a label, or --train"):
+        wk.evaluate(flow, none, llm=wk.model("baseline"))
+
+
+def test_the_mock_and_stored_predictions_answer_unlabelled_tickets(guessed, none):
+    flow = wk.recipes.triage(guessed.label)
+    assert set(wk.evaluate(flow, none, llm=wk.MockLLM(none)).tickets.predicted) >= set(
+        guessed.label
+    )
+    stored = wk.evaluate(flow, none, llm=wk.classifier(none, predicted="said"))
+    assert stored.tickets.predicted.tolist() == guessed.said.tolist()

@@ -21,7 +21,7 @@ def candidates_plot(
         if ax is None:
             ax = Picture(figsize=(8, 1.7 + 0.36 * len(table)), layout="constrained").subplots()
         places, chosen = range(len(table)), int(table["chosen"].argmax())
-        colours = [BLUE if place == chosen else _PALE for place in places]
+        colours = [BLUE if is_chosen else _PALE for is_chosen in table["chosen"]]
         ax.barh(places, table["expected_auto"], 0.62, color=colours)
         for place, share in enumerate(table["expected_auto"]):
             end = max(share, certified) if place == chosen else share

@@ -15,6 +15,8 @@ class Routed(NamedTuple):
     """Where some runs sent their tickets. The arrays must broadcast against each other."""
 
     auto: _Values
+    unreviewed: _Values
+    """Whether the model's label stands, which it may although a person saw another field."""
     label: _Values
     true_label: _Values
     route: _Values
@@ -32,7 +34,7 @@ class Bound(NamedTuple):
         """The tickets that the share is of, and those that count against it."""
         if self.kind == "miss":
             own = routed.true_label == self.name
-            return own, own & routed.auto & (routed.label != self.name)
+            return own, own & routed.unreviewed & (routed.label != self.name)
         arrived = routed.auto & (routed.route == self.name)
         return arrived, arrived & (routed.true_route != self.name)
 

@@ -56,7 +56,8 @@ def _label_noise(rated: pd.DataFrame, max_error: float) -> list[str]:
         return []
     return [
         f"Label noise is likely: in {len(suspects):,} of its {mistakes:,} surest mistakes, similar "
-        "tickets side with the model. `evaluation.label_errors()` and the report list them."
+        "tickets side with the model. `wfkit label FILE`, or wk.label, gives the tickets a blind "
+        "second look."
     ]
 
 

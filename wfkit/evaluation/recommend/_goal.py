@@ -1,13 +1,13 @@
 """What a recommendation aims at, and the point on some curves that meets it best."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from math import ceil
 from typing import NamedTuple
 
 import numpy as np
 
-from wfkit._errors import InputError
+from wfkit._errors import InputError, suggestion
 from wfkit.evaluation.recommend._bounds import Bound, bounds_of
 from wfkit.evaluation.recommend._threshold_tests import (
     Curve,
@@ -39,6 +39,16 @@ class Goal:
     @property
     def bounds(self) -> list[Bound]:
         return bounds_of(self.max_miss, self.max_wrong_arrivals)
+
+    def check_names(self, scorers: Iterable[str], routes: Mapping[str, str]) -> None:
+        """`routes` has every known label, with its route."""
+        if self.error not in (kinds := ["label", "route", *scorers]):
+            hint = suggestion(self.error, kinds)
+            raise InputError(
+                f'error is "label" or "route", or a scorer, not {self.error!r:.40}. {hint}'
+            )
+        for bound in self.bounds:
+            bound.check_name({label: route for label, route in routes.items() if label})
 
     def __post_init__(self) -> None:
         if self.bounds and self.max_human is not None:

@@ -6,10 +6,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from wfkit._errors import InputError, suggestion
+from wfkit._errors import InputError
+from wfkit.engine._workflow import Workflow
+from wfkit.evaluation._options import EvaluationOptions
 from wfkit.evaluation._scored_runs import ScoredRuns
 from wfkit.evaluation.recommend._bounds import Routed
 from wfkit.evaluation.recommend._goal import Goal
+from wfkit.models.fields._field import TicketField
 
 
 class Errors(NamedTuple):
@@ -20,15 +23,8 @@ class Errors(NamedTuple):
 
 
 def check_goal(scored: ScoredRuns, goal: Goal) -> None:
-    kinds = ["label", "route", *scored.scores]
-    if goal.error not in kinds:
-        hint = suggestion(goal.error, kinds)
-        raise InputError(
-            f'error is "label" or "route", or a scorer, not {goal.error!r:.40}. {hint}'
-        )
-    labels = {*scored.truths, *scored.scoring.routes} - {""}
-    for bound in goal.bounds:
-        bound.check_name({label: str(scored.scoring.route_of(label)) for label in labels})
+    labels = {*scored.truths, *scored.scoring.routes}
+    goal.check_names(scored.scores, {x: str(scored.scoring.route_of(x)) for x in labels})
 
 
 def errors_of(scored: ScoredRuns, error: str) -> Errors:
@@ -46,8 +42,13 @@ def routed(scored: ScoredRuns) -> Routed:
     """For each outcome."""
     table, scoring = scored.metric_table(), scored.scoring
     truths = pd.Series(scored.truths, dtype=object)
+    kept = table.each(
+        lambda o: o.label == o.predicted and o.label not in (None, scoring.out_of_scope)
+    )
+    has_fields = bool(scored.options.fields)
     return Routed(
         table.auto,
+        table.auto | (table.completed & kept & has_fields),
         table.each(lambda outcome: outcome.label or ""),
         truths.to_numpy()[table.row],
         table.each(lambda outcome: scoring.route_taken(outcome) or ""),
@@ -69,4 +70,17 @@ def by_queue(scored: ScoredRuns, numbers: NDArray[np.intp]) -> pd.DataFrame:
         name: pd.Series(routes, dtype=object).value_counts() for name, routes in counted.items()
     }
     table = pd.DataFrame(counts).fillna(0).astype(int).sort_index().rename_axis("queue")
-    return table.sort_values("arrivals", ascending=False, kind="stable")
+    return table.sort_values(["arrivals", "tickets"], ascending=False, kind="stable")
+
+
+def judged_by(
+    flow: Workflow, options: EvaluationOptions, masked: tuple[str, ...]
+) -> dict[str, Any]:
+    """What a policy needs to treat live tickets as the tested ones were."""
+    routes = options.routes
+    return {
+        "masked": masked,
+        "out_of_scope": options.out_of_scope,
+        "routes": None if routes is None or routes == flow.routes else dict(routes),
+        "fields": tuple(field.name for field in TicketField.parse(options.fields)),
+    }

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from wfkit._errors import InputError, ModelUnavailable
+from wfkit._errors import InputError, ModelUnavailable, counted
 from wfkit.evaluation._scored_runs import ScoredRuns
 from wfkit.evaluation.recommend._bounds import BoundCounts
 from wfkit.evaluation.recommend._goal import Goal
-from wfkit.evaluation.recommend._mistakes import by_queue, check_goal, errors_of, routed
+from wfkit.evaluation.recommend._mistakes import by_queue, check_goal, errors_of, judged_by, routed
 from wfkit.evaluation.recommend._per_class import Gated, nested_thresholds
 from wfkit.evaluation.recommend._recommendation import Recommendation, recommendation
 from wfkit.evaluation.recommend._threshold_tests import Curve, CurveCosts, TestOrder, error_bound
@@ -45,6 +45,7 @@ def recommend(
     quick and cheap ones, and a user may have stopped because the figures looked good.
     """
     check_goal(scored, goal)
+    scored, remarks = _without_accepted_suggestions(scored, observed)
     nothing = Recommendation(False, None, goal.max_error, goal.delta, 0, simulated=scored.simulated)
     if not scored.distinct:
         return replace(
@@ -77,10 +78,29 @@ def recommend(
         simulated=scored.simulated,
         _workflow=scored.runner.flow.name,
         _tuned_on=scored.steady_parts(observed),
-        _masked=scored.masked,
+        _judged_by=judged_by(scored.runner.flow, scored.options, scored.masked),
+        _remarks=remarks,
         _opinions=_opinions(scored, observed, set(tested)),
         _queues=queues,
     ), None
+
+
+def _without_accepted_suggestions(
+    scored: ScoredRuns, observed: Sequence[Outcome]
+) -> tuple[ScoredRuns, tuple[str, ...]]:
+    """Corrections that all side with the model are its own suggestions, and so no evidence."""
+    before = scored.runner.tickets["label"].tolist()
+    changed = {row for row, label in enumerate(before) if label and label != scored.truths[row]}
+    if not changed or any(
+        o.row in changed and o.predicted != scored.truths[o.row] for o in observed
+    ):
+        return scored, ()
+    remark = (
+        f"The test used the old labels of {counted(len(changed), 'ticket')}, since every "
+        "correction sides with the model. For a blind second look, use wk.label."
+    )
+    kept = {name: s for name, s in scored.scores.items() if name not in scored.scoring.scorers}
+    return ScoredRuns(scored.runner, scored.scoring, None, kept), (remark,)
 
 
 def holds_at(scored: ScoredRuns, rows: NDArray[np.intp], goal: Goal) -> tuple[bool, str]:

@@ -97,7 +97,9 @@ class Recommendation:
     _point: Point | None = field(default=None, compare=False)
     _workflow: str | None = field(default=None, compare=False)
     _tuned_on: Mapping[str, Mapping[str, Any]] | None = field(default=None, compare=False)
-    _masked: tuple[str, ...] = ()
+    _judged_by: Mapping[str, Any] = field(default_factory=dict)
+    """The fields of `Policy` that say how its tickets were read and scored."""
+    _remarks: tuple[str, ...] = ()
     _withheld: str = ""
     """Why nothing could be tested, although the run finished."""
     _opinions: pd.DataFrame | None = field(default=None, compare=False)
@@ -106,7 +108,7 @@ class Recommendation:
     _bounds: tuple[Bound, ...] = ()
 
     def __str__(self) -> str:
-        return printable(" ".join([self._sentence, *self._notes]))
+        return printable(" ".join([self._sentence, *self._remarks, *self._notes]))
 
     def __repr__(self) -> str:
         return "\n\n".join([str(self), *map(text_table, self._tables())])
@@ -202,11 +204,13 @@ class Recommendation:
         seen += self._cost
         if self.certified:
             cap = f" and people get at most {percent(self.max_human)}" if self.max_human else ""
-            for bound in self._bounds:
-                cap += f", and at most {percent(bound.limit)} of {bound.tickets} {bound.mistake}"
+            bounds = "".join(
+                f", and at most {percent(bound.limit)} of {bound.tickets} {bound.mistake}"
+                for bound in self._bounds
+            )
             return (
                 f"Use {self._setting}. It {seen}; at {percent(1 - self.delta)} confidence, that "
-                f"error stays within {percent(self.max_error)}{cap} on tickets like these."
+                f"error stays within {percent(self.max_error)}{cap} on tickets like these{bounds}."
             )
         if self.threshold is not None:
             return (
@@ -261,9 +265,9 @@ class Recommendation:
             observed,
             self.simulated,
             self._tuned_on or {},
-            self._masked,
-            tuple(bound._asdict() for bound in self._bounds),
-            self._reference(),
+            bounds=tuple(bound._asdict() for bound in self._bounds),
+            _reference=self._reference(),
+            **self._judged_by,
         )
 
     def _reference(self) -> dict[str, Any] | None:

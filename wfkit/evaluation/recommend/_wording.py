@@ -36,12 +36,13 @@ def fragility(curve: Curve, n: int, max_error: float, delta: float) -> list[str]
 def labels_sentence(curve: Curve, n: int, max_error: float, delta: float) -> str:
     needed = labels_needed(curve, n, max_error, delta)
     size = f"{needed.low:,.0f}" + (f" to {needed.high:,.0f}" if needed.high > needed.low else "")
+    tickets = "labelled tickets to test on" if curve.order else "labelled tickets"
     if needed.chance >= _LIKELY:
-        return f"About {size} labelled tickets could certify one."
+        return f"About {size} {tickets} could certify one."
     if needed.chance > _NO_CHANCE:
         return (
             "These tickets cannot tell whether more labels would certify one. If they would, it "
-            f"takes about {size}."
+            f"takes about {size} {tickets}."
         )
     return (
         "Even its surest answers are wrong too often, so more labels will help only a model that "
@@ -83,7 +84,7 @@ def concentration(queues: pd.DataFrame) -> list[str]:
 
 
 def target_rows(targets: Sequence[TargetResult]) -> list[list[str]]:
-    header = ["error target", "automated", "resamples that certify", "their automation"]
+    header = ["error target", "automated", "chance with other tickets", "likely range"]
     rows = [
         [
             percent(target.max_error),
@@ -105,5 +106,11 @@ def queue_rows(queues: pd.DataFrame) -> list[list[str]]:
     if len(queues) > _MOST_QUEUES:
         rest = queues.iloc[_MOST_QUEUES - 1 :]
         named[_MOST_QUEUES - 1 :] = [(f"({len(rest):,} more)", rest.sum())]
-    header = ["queue", "its tickets", "arrive automatically", "of those wrong", "its own astray"]
+    header = [
+        "queue",
+        "its tickets",
+        "arrive automatically",
+        "of those wrong",
+        "its own sent elsewhere",
+    ]
     return [header, *([name, *(f"{count:,}" for count in counts)] for name, counts in named)]

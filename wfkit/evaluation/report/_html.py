@@ -82,6 +82,7 @@ def _section(
         "tables": advice._tables(),
         "notes": candidate.notes,
         "setting": candidate.setting,
+        "fields": evaluation._fields.rows() if evaluation._fields.names else [],
         "curves": curves and address(curves),
         "frontier": several and address(advice._plot("The settings that were weighed")),
         "held": candidate.held,

@@ -163,6 +163,14 @@ def _differing_node(one: Event | None, other: Event | None) -> str | None:
 def _where_parted(one: Run, other: Run) -> str | None:
     """The node at which two runs differ, unless a gate or a parameter has parted them before."""
     for first, second in zip_longest(_steps(one), _steps(other)):
+        # A gate whose parameter is None reads it, and then compares with another.
+        if (
+            first
+            and second
+            and {first.kind, second.kind} == {"gate", "param"}
+            and first.data["name"] == second.data["name"]
+        ):
+            break
         if node := _differing_node(first, second):
             return node
         if first.kind == "gate" and first.data["passed"] != second.data["passed"]:

@@ -39,6 +39,7 @@ class Baseline(BaseClassifier):
         self._train = None if train is None else as_tickets(train)
         self._evaluated: pd.DataFrame | None = None
         self._by_field: dict[str, Baseline | None] = {}
+        self._traits = self._traits._replace(cross_fitted=train is None)
         if self._train is not None:
             corpus = Corpus(self._train)
             self._svm, self._trained_on = corpus.fit(), set(corpus.texts)
@@ -67,14 +68,21 @@ class Baseline(BaseClassifier):
                     "here, which flatters it.",
                 )
             return twin
-        if len(set(texts)) < 2:
-            raise InputError("The baseline needs two different tickets or more, or --train.")
-        corpus = Corpus(tickets)
+        labelled = tickets[tickets["label"] != ""]
+        if labelled["text"].map(normalise).nunique() < 2:
+            raise InputError(
+                "The baseline needs two different tickets or more that have a label, or --train."
+            )
+        corpus = Corpus(labelled)
         twin._cross_fitted_on = digest([corpus.texts, corpus.labels.tolist()])
         for rest, fold in corpus.folds():
-            svm, unseen = corpus.fit(rest), [texts[row] for row in fold]
+            svm, unseen = corpus.fit(rest), [corpus.texts[row] for row in fold]
             twin._held_out.update(dict.fromkeys(unseen, svm))
             twin._score_ahead(svm, unseen)
+        # No fold has seen the text of an unlabelled ticket, so the last one may score it.
+        if unlabelled := sorted(set(texts) - twin._held_out.keys()):
+            twin._held_out.update(dict.fromkeys(unlabelled, svm))
+            twin._score_ahead(svm, unlabelled)
         twin._notes = (
             "The baseline is cross-fitted: no ticket is scored by a model that saw it or its "
             "duplicate.",
@@ -108,13 +116,7 @@ class Baseline(BaseClassifier):
         if self._train is not None:
             model = Baseline(known)
             return model if self._evaluated is None else model._for_tickets(self._evaluated)
-        model = Baseline()._for_tickets(known)
-        # No fold has seen the text of a ticket without a value, so any of them may score it.
-        svm = next(iter(model._held_out.values()))
-        if unknown := sorted(set(map(normalise, tickets["text"])) - model._held_out.keys()):
-            model._held_out.update(dict.fromkeys(unknown, svm))
-            model._score_ahead(svm, unknown)
-        return model
+        return Baseline()._for_tickets(tickets)
 
     def _predict(self, choice: LabelChoice, ticket: TicketRef) -> Prediction:
         if choice.field:

@@ -1,13 +1,14 @@
 """Labelled past tickets, and how similar a new ticket is to each of them."""
 
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from wfkit._progress import progress
+from wfkit.models._digest import digest
 from wfkit.models.classifiers._embeddings import Embeddings
 from wfkit.models.classifiers._svm import Corpus
 from wfkit.models.classifiers._terms import Floats, Rows, Sparse, inverse_frequencies, tf_idf
@@ -51,7 +52,12 @@ class PastTickets:
         return found
 
     def holds(self, text: str) -> bool:
-        return _key(text) in self._rows
+        own = normalise(text)
+        return any(normalise(self.texts[row]) == own for row in self._rows.get(_key(text), ()))
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return digest([self.texts, self.labels, self.targets.tolist()])
 
     def ranked(self, text: str, own_texts: Sequence[str]) -> Iterator[int]:
         """The rows from the most similar down, without those that duplicate `own_texts`."""
@@ -66,11 +72,11 @@ class PastTickets:
         if self.embeddings is None:
             return None
         if len(texts) == 1:
-            return self.embeddings.of(texts[0])[None]
+            return _vector(self.embeddings, texts[0])[None]
         vectors = []
         with progress(len(texts), "ticket", "Embedding") as bar:
             for text in texts:
-                vectors.append(self.embeddings.of(text))
+                vectors.append(_vector(self.embeddings, text))
                 bar.update()
         return np.array(vectors)
 
@@ -78,6 +84,12 @@ class PastTickets:
 def _key(text: str) -> str:
     """A ticket is also the duplicate of its masked self."""
     return normalise(mask(text))
+
+
+@lru_cache(maxsize=20_000)
+def _vector(embeddings: Embeddings, text: str) -> Floats:
+    """Each field and each prompt of a tuning embeds the same tickets."""
+    return embeddings.of(text)
 
 
 @lru_cache(maxsize=16)
@@ -94,8 +106,10 @@ def in_label_order(tickets: pd.DataFrame) -> pd.DataFrame:
     return distinct.iloc[sorted(range(len(keys)), key=keys.__getitem__)].reset_index(drop=True)
 
 
-def index_tickets(tickets: pd.DataFrame, embed: str | None) -> tuple[PastTickets, Corpus]:
-    """For tickets that are `in_label_order`. `embed` names an embedding model."""
-    embeddings, corpus = None if embed is None else Embeddings(embed), Corpus(tickets)
+def index_tickets(
+    tickets: pd.DataFrame, embeddings: Embeddings | None
+) -> tuple[PastTickets, Corpus]:
+    """For tickets that are `in_label_order`."""
+    corpus = Corpus(tickets)
     texts, labels = tickets["text"].tolist(), tickets["label"].tolist()
     return PastTickets(texts, labels, corpus.counters, embeddings, counts=corpus.counts), corpus

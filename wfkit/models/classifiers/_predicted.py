@@ -19,7 +19,7 @@ from wfkit.models._protocol import (
     TicketRef,
 )
 from wfkit.tickets._columns import cell_text, find_column
-from wfkit.tickets._load import Source, as_tickets
+from wfkit.tickets._load import Source, as_tickets, keeps_unlabelled
 
 _MISSING = ("", "-", "na", "n/a", "nan", "null", "none")
 
@@ -34,7 +34,7 @@ class _TicketKey(NamedTuple):
 def read_predictions(
     source: Source, predicted: str, confidence: str | None, name: str | None, price: float
 ) -> "Predicted":
-    tickets = as_tickets(source)
+    tickets = as_tickets(source, unlabelled=keeps_unlabelled(source))
     columns = list(map(str, tickets.columns))
     predicted = find_column(predicted, columns, "The table", "predicted=")
     if confidence is not None:

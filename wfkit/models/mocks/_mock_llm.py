@@ -103,9 +103,9 @@ class MockLLM(Model):
         return mock
 
     def _learn(self, tickets: pd.DataFrame) -> None:
-        from wfkit.tickets._load import as_tickets
+        from wfkit.tickets._load import as_tickets, keeps_unlabelled
 
-        table = as_tickets(tickets)
+        table = as_tickets(tickets, unlabelled=keeps_unlabelled(tickets))
         self._key, self._table = {}, table
         self._rows: dict[tuple[str | None, str], int] = {}
         self._field_keys: dict[tuple[str, ...], list[FieldValue | None]] = {}
@@ -113,7 +113,7 @@ class MockLLM(Model):
         for row, (id_, text, label) in enumerate(rows):
             self._key[id_, text] = self._key[None, text] = label
             self._rows[id_, text] = self._rows[None, text] = row
-        self._labels = set(table["label"])
+        self._labels = set(table["label"]) - {""}
         longest_first = sorted(self._labels, key=lambda label: (-len(label), label))
         self._mention = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, longest_first))})(?!\w)")
 
@@ -174,7 +174,9 @@ class MockLLM(Model):
         raise ModelError(f"The mock's answer key has no ticket {asked[:60]!r}.")
 
     def _is_check(self, choice: LabelChoice) -> bool:
-        return frozenset(choice.labels) == VERDICTS and not self._labels <= VERDICTS
+        return frozenset(choice.labels) == VERDICTS and not (
+            self._labels and self._labels <= VERDICTS
+        )
 
     def _choose(self, request: Request, choice: LabelChoice, rng: Random) -> str:
         text, truth = self._truth(request)
@@ -183,7 +185,10 @@ class MockLLM(Model):
             value, confidence = self._field_answers(request)[choice.field]
             return verdict(str(value), confidence, "Simulated.")
         if not self._is_check(choice):
-            if self._labels.isdisjoint(labels):
+            if not truth:  # An unlabelled ticket gets a made-up truth.
+                truth = Random(ascii((self._seed, text))).choice(labels)
+                rng = Random(ascii((self._seed, text, request.repeat)))
+            elif self._labels.isdisjoint(labels):
                 truth = labels[0]
             else:
                 # Seeded by the ticket, so that a reworded prompt does not look like a better model.
@@ -192,7 +197,7 @@ class MockLLM(Model):
             return verdict(label, confidence, "Simulated.", fields=self._field_answers(request))
         named = self._mention.search(choice.text.replace(text, ""))
         noticed = Random(ascii((self._seed, text, "check"))).random() < self._rates.qa_catch
-        if named and named[0] != truth and noticed:
+        if truth and named and named[0] != truth and noticed:
             return verdict("fail", 0.9, "Simulated: the reply is about something else.")
         if rng.random() < self._rates.qa_false_alarm:
             return verdict("fail", 0.7, "Simulated: the reply misses a detail.")

@@ -30,6 +30,7 @@ class WithFallback(BaseWrapper):
         self.simulated = inner.simulated or other.simulated
         self._traits = self._traits._replace(
             falls_back=True,
+            cross_fitted=inner._traits.cross_fitted or other._traits.cross_fitted,
             free=inner._traits.free and other._traits.free,
             currency=one_currency([inner, other]),
         )

@@ -27,11 +27,12 @@ class Prompted(BaseWrapper):
 
     def __init__(self, inner: Model, past: PastTickets | None, label_only: bool) -> None:
         self._past, self._label_only = past, label_only
-        self._learnt = past and digest([past.texts, past.labels, past.targets.tolist()])
         super().__init__(inner, fixed_prompt=True)
 
     def _restyled(self, request: Request) -> Request:
-        return restyled(request, self._past, self._label_only)
+        # The past tickets have the label, and say nothing of a field.
+        about_field = request._choice and request._choice.field
+        return restyled(request, None if about_field else self._past, self._label_only)
 
     def complete(self, request: Request) -> Reply:
         return self.inner.complete(self._restyled(request))
@@ -47,7 +48,8 @@ class Prompted(BaseWrapper):
 
     def _identity(self) -> Identity:
         name, settings = self.inner._identity()
-        return Identity(name, digest([settings, self._learnt, self._label_only])[:12])
+        learnt = self._past and self._past.fingerprint
+        return Identity(name, digest([settings, learnt, self._label_only])[:12])
 
 
 def restyled(request: Request, past: PastTickets | None, label_only: bool) -> Request:

@@ -105,10 +105,12 @@ class WrapperOptions:
             raise InputError(f'reply is "full" or "label", not {self.reply!r:.40}.')
         past = None
         if self.train is not None:
+            from wfkit.models.classifiers._embeddings import Embeddings
             from wfkit.models.classifiers._past_tickets import in_label_order, index_tickets
             from wfkit.tickets._load import as_tickets
 
-            past, _ = index_tickets(in_label_order(as_tickets(self.train)), self.embed)
+            embeddings = None if self.embed is None else Embeddings(self.embed)
+            past, _ = index_tickets(in_label_order(as_tickets(self.train)), embeddings)
         elif self.embed is not None:
             raise InputError("embed finds a language model's examples among train. Give both.")
         label_only = self.reply == "label"

@@ -223,6 +223,6 @@ def _workbook(table: pd.DataFrame, columns: AnswerColumns) -> bytes:
                 lists.write_string(number, place, label)
             if labels and len(table):
                 source = f"=Labels!{xl_range_abs(0, place, len(labels) - 1, place)}"
-                rule = {"validate": "list", "source": source}
+                rule = {"validate": "list", "source": source, "error_type": "warning"}
                 sheet.data_validation(1, 2 + place, len(table), 2 + place, rule)
     return content.getvalue()
