@@ -36,7 +36,10 @@ class _ReadOnly(dict[str, Any]):
 
 def read_only(events: Iterable[Event]) -> tuple[Event, ...]:
     """Copies, so that no change to a value in them reaches the run's record."""
-    return tuple(e._replace(data=_ReadOnly(snapshot(dict(e.data)))) for e in events)
+    return tuple(
+        Event(kind, node, time, _ReadOnly(snapshot(dict(data))))
+        for kind, node, time, data in events
+    )
 
 
 class Trace:

@@ -151,7 +151,8 @@ def cache(folder: Path, rounds: int) -> Iterator[Row]:
 
     def from_disk() -> tuple[Any, int]:
         """With a new model each time, so that no reply comes from memory."""
-        before, llm = asked[0], wk.model(wk.FunctionLLM(answer), cache=folder / "cache")
+        before = asked[0]
+        llm = wk.model(wk.FunctionLLM(answer, name="desk"), cache=folder / "cache")
         return wk.evaluate(flow, table, llm=llm).metrics, asked[0] - before
 
     from_disk()
