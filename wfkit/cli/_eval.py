@@ -35,6 +35,10 @@ def eval_command(
     ] = None,
     column: flags.Columns = None,
     workflow: flags.Flow = None,
+    argument: Annotated[
+        list[str] | None,
+        flag("KEY=VALUE", "For the function that builds the workflow, such as kinds=kinds.yaml."),
+    ] = None,
     instructions: flags.Instructions = None,
     no_reply: Annotated[
         bool, Option("--no-reply", help="Only route: draft and check no reply.")

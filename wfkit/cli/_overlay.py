@@ -51,6 +51,7 @@ def overlay(
         bounds = settings["recommend"].get(name, {})
         settings["recommend"][name] = bounds | shares(given, flag_for(name))
     settings["labels"] = dict.fromkeys(names(flags.get("labels", ""))) | settings["labels"]
+    settings["arguments"] |= pairs(flags.get("argument"), "--argument")
     settings |= _among(flags, "instructions")
     if "no_reply" in flags:
         settings["reply"] = False

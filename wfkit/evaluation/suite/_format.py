@@ -132,9 +132,10 @@ class Suite(_Section):
     of_cases: bool = False
     """Whether the tickets were given as `cases`: scripted, run at one setting, and scored."""
     workflow: str = "triage"
+    arguments: dict[str, Any] = {}
+    """For the function that builds the workflow, as are `instructions` and `reply`."""
     instructions: Annotated[str, Field(pattern=r"\S")] | None = None
     reply: bool | None = None
-    """This and `instructions` are arguments of the function that builds the workflow."""
     params: dict[str, Any] = {}
     labels: dict[str, str | None] = {}
     routes: dict[str, str] | None = None
@@ -218,6 +219,9 @@ def read_suite(path: Path) -> Suite:
         return source if named_dataset(source) else str(path.parent / Path(source).expanduser())
 
     suite.tickets.source = beside(suite.tickets.source)
+    for name, value in suite.arguments.items():
+        if isinstance(value, str) and value.startswith(("./", "../")):
+            suite.arguments[name] = str(path.parent / value)
     suite.policy = suite.policy and str(path.parent / Path(suite.policy).expanduser())
     for gates in (suite.gates, *(candidate.gates for candidate in suite.candidates)):
         if gates and gates.policy:

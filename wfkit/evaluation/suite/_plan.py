@@ -216,12 +216,13 @@ def _fields(suite: Suite, tickets: pd.DataFrame) -> tuple[TicketField, ...]:
 
 def _workflow(suite: Suite, folder: Path, offered: Mapping[str, Any]) -> Workflow:
     """The workflow may leave out what is `offered`, but not what the user has asked of it."""
-    asked = suite.model_dump(include=set(_WORKFLOW_FLAGS), exclude_none=True)
+    asked = suite.arguments | suite.model_dump(include=set(_WORKFLOW_FLAGS), exclude_none=True)
     flow = import_workflow(suite.workflow, folder, {**offered, **asked})
     ignored = asked.keys() - _arguments(suite, folder) if asked else ()
     for name in sorted(ignored):
+        flag = _WORKFLOW_FLAGS.get(name, "--argument")
         raise InputError(
-            f'The workflow "{suite.workflow}" does not take {name} ({_WORKFLOW_FLAGS[name]}). '
+            f'The workflow "{suite.workflow}" does not take {name} ({flag}). '
             f'Leave it out, or name a function that builds a workflow and has an argument "{name}".'
         )
     return flow
