@@ -2,7 +2,7 @@
 
 Start the server with `sh evals/setup/llama.sh serve 8931`, then give its address, or any other
 OpenAI-compatible one with the model's name:
-`python evals/experiments/agent_llama.py [URL [NAME]]`.
+`python evals/experiments/agent_llama.py [URL [NAME [ACTIONS]]]`, where ACTIONS is json or guided.
 """
 
 import re
@@ -67,9 +67,11 @@ def attempt(task: Task, tools: list[wk.Tool], llm: wk.Model) -> dict[str, Any]:
     }
 
 
-def main(url: str = "http://127.0.0.1:8931/v1", name: str = "smollm2-135m") -> None:
+def main(
+    url: str = "http://127.0.0.1:8931/v1", name: str = "smollm2-135m", actions: str = "json"
+) -> None:
     options: dict[str, Any] = {"temperature": 0, "max_completion_tokens": 150, "timeout": 300}
-    llm = wk.model(f"openai:{name}", base_url=url, actions="json", cache=False, **options)
+    llm = wk.model(f"openai:{name}", base_url=url, actions=actions, cache=False, **options)
     every = [stock_level, order_status, wk.agents.calculate]
     for title, alone in (("Offered only the right tool", True), ("Offered three tools", False)):
         start = perf_counter()

@@ -12,7 +12,7 @@ from wfkit.models.wrappers._json_actions import Json, arguments_of, tool_call
 
 _MOST_CALLS = 32
 _ACTION = {"reason", "calls", "answer", "tool", "arguments"}
-_BEGINS_AN_ACTION = re.compile(r"\{\W*(reason|calls|answer|tool)\b")
+_BEGINS_AN_ACTION = re.compile(r"\{\W*(step\W+)?(reason|calls|answer|tool)\b")
 
 
 class RequestedCall(NamedTuple):
@@ -64,6 +64,8 @@ def _action(text: str) -> Mapping[str, Any]:
         if _BEGINS_AN_ACTION.match(bare):
             raise BadReply("its JSON is broken") from None
         found = None
+    if isinstance(found, dict) and found.keys() == {"step"}:
+        found = found["step"]
     is_action = isinstance(found, dict) and found.keys() <= _ACTION and found.keys() - {"reason"}
     return found if is_action else {"answer": text}
 

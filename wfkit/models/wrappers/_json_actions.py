@@ -1,11 +1,11 @@
 """Tool calls for a model that has none: the tools go in the prompt, and calls come back as JSON."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from wfkit.models._protocol import BaseWrapper, Reply, Request
+from wfkit.models._protocol import BaseWrapper, Model, Reply, Request
 
 Json = dict[str, Any]
 PROBLEM = "Error: "
@@ -14,6 +14,11 @@ INPUTS = "\n\nInputs:\n"
 """Stands between a subtask and the JSON of the values that it depends on."""
 SUBMIT = "submit"
 """The tool through which an agent gives a structured answer."""
+HOW_TO_CALL = (
+    "When you call tools, say why in one sentence. Make calls that do not depend on each other "
+    "together. "
+)
+"""The part of an agent's prompt that holds only if a reply can have a reason and several calls."""
 
 _MOST_CALLS = 8
 _FORMAT = (
@@ -29,21 +34,26 @@ class JsonActions(BaseWrapper):
     It sits outside the cache, and inside the fallback, which may have tool calls of its own.
     """
 
+    def __init__(self, inner: Model, rewrite: Callable[[Request], Request]) -> None:
+        self._rewrite = rewrite
+        super().__init__(inner)
+
     def complete(self, request: Request) -> Reply:
-        return self.inner.complete(_without_calls(request))
+        return self.inner.complete(self._without_calls(request))
 
     def _fingerprint(self, request: Request) -> object:
-        return self.inner._fingerprint(_without_calls(request))
+        return self.inner._fingerprint(self._without_calls(request))
 
     def _free_reply(self, request: Request) -> Reply | None:
-        return self.inner._free_reply(_without_calls(request))
+        return self.inner._free_reply(self._without_calls(request))
 
-
-def _without_calls(request: Request) -> Request:
-    """A conversation may hold earlier calls although no tool is on offer now."""
-    if request.tools or not any(message.get("role") == "tool" for message in request.messages):
-        return as_json_actions(request)
-    return replace(request, messages=_plain(request.messages, as_actions=False))
+    def _without_calls(self, request: Request) -> Request:
+        if request.tools:
+            return self._rewrite(request)
+        # A conversation may hold earlier calls although no tool is on offer now.
+        if any(message.get("role") == "tool" for message in request.messages):
+            return replace(request, messages=plain_messages(request.messages, None))
+        return request
 
 
 def as_json_actions(request: Request) -> Request:
@@ -54,10 +64,27 @@ def as_json_actions(request: Request) -> Request:
         f"- {tool['name']}: {tool.get('description', '')} Arguments: {_text(tool['parameters'])}"
         for tool in request.tools
     )
-    system = {"role": "system", "content": f"Tools:\n{listed}\n\n{_FORMAT}"}
-    first = 1 if request.messages and request.messages[0].get("role") == "system" else 0
-    messages = _plain([*request.messages[:first], system, *request.messages[first:]])
-    return replace(request, messages=messages, schema=_schema(request.tools), tools=())
+    messages = with_system(request.messages, f"Tools:\n{listed}\n\n{_FORMAT}")
+    calls, definitions = call_schemas(request.tools)
+    schema = closed_object(
+        reason={"type": "string"},
+        calls={"type": "array", "items": {"anyOf": calls}, "maxItems": _MOST_CALLS},
+        answer={"type": "string"},
+    )
+    return replace(
+        request, messages=plain_messages(messages, _action), schema=schema | definitions, tools=()
+    )
+
+
+def _action(said: str, calls: list[Json]) -> str:
+    reason, answer = (said, "") if calls else ("", said)
+    return _text({"reason": reason, "calls": calls, "answer": answer})
+
+
+def with_system(messages: list[Json], text: str) -> list[Json]:
+    """The messages with more instructions, after those that they begin with."""
+    first = 1 if messages and messages[0].get("role") == "system" else 0
+    return [*messages[:first], {"role": "system", "content": text}, *messages[first:]]
 
 
 def tool_call(id_: str, name: str, arguments: object) -> Json:
@@ -82,8 +109,13 @@ def _text(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def _plain(messages: Iterable[Json], as_actions: bool = True) -> list[Json]:
-    """Neighbours with one role are joined, since many chat templates want roles to alternate."""
+def plain_messages(
+    messages: Iterable[Json], as_action: Callable[[str, list[Json]], str] | None
+) -> list[Json]:
+    """`as_action` writes a reply from its text and its calls. Without it, calls are left out.
+
+    Neighbours with one role are joined, since many chat templates want roles to alternate.
+    """
     plain: list[Json] = []
     calls: dict[str, Json] = {}
     for message in messages:
@@ -97,9 +129,8 @@ def _plain(messages: Iterable[Json], as_actions: bool = True) -> list[Json]:
                 call["id"]: {"tool": call["function"]["name"], "arguments": arguments_of(call)}
                 for call in message.get("tool_calls") or ()
             }
-            if as_actions:
-                reason, answer = (content, "") if calls else ("", content)
-                content = _text({"reason": reason, "calls": [*calls.values()], "answer": answer})
+            if as_action:
+                content = as_action(content, [*calls.values()])
             elif calls:
                 continue
         last = plain[-1] if plain else {}
@@ -114,22 +145,18 @@ def _plain(messages: Iterable[Json], as_actions: bool = True) -> list[Json]:
     return plain
 
 
-def _schema(tools: Iterable[Mapping[str, Any]]) -> Json:
+def call_schemas(tools: Iterable[Mapping[str, Any]]) -> tuple[list[Json], Json]:
+    """The schema of a call of each tool, and what the root of a schema that uses them needs."""
     calls, shared = [], Json()
     for number, tool in enumerate(tools):
         # References are from the root, where two tools' definitions could have one name.
         own = json.loads(_text(tool["parameters"]).replace('"#/$defs/', f'"#/$defs/t{number}_'))
         shared |= {f"t{number}_{name}": part for name, part in own.pop("$defs", {}).items()}
-        calls.append(_object(tool={"type": "string", "enum": [tool["name"]]}, arguments=own))
-    schema = _object(
-        reason={"type": "string"},
-        calls={"type": "array", "items": {"anyOf": calls}, "maxItems": _MOST_CALLS},
-        answer={"type": "string"},
-    )
-    return schema | {"$defs": shared} if shared else schema
+        calls.append(closed_object(tool={"type": "string", "enum": [tool["name"]]}, arguments=own))
+    return calls, {"$defs": shared} if shared else {}
 
 
-def _object(**fields: Json) -> Json:
+def closed_object(**fields: Json) -> Json:
     return {
         "type": "object",
         "properties": fields,

@@ -16,7 +16,8 @@ from wfkit.models.cache._usage import SavingsCounted
 from wfkit.models.wrappers._breaker import Breaker
 from wfkit.models.wrappers._daily_cap import DailyCapped
 from wfkit.models.wrappers._fallback import WithFallback
-from wfkit.models.wrappers._json_actions import JsonActions
+from wfkit.models.wrappers._guided_actions import as_guided_actions
+from wfkit.models.wrappers._json_actions import JsonActions, as_json_actions
 from wfkit.models.wrappers._prompted import Prompted
 from wfkit.models.wrappers._rate_limit import RateLimited
 from wfkit.models.wrappers._retry import Retried
@@ -92,9 +93,11 @@ class WrapperOptions:
         if remote:
             model = Shortened(ServerNotes(model), self.max_chars)
         if self.actions == "json":
-            model = JsonActions(model)
+            model = JsonActions(model, as_json_actions)
+        elif self.actions == "guided":
+            model = JsonActions(model, as_guided_actions)
         elif self.actions != "native":
-            raise InputError(f'actions is "native" or "json", not {self.actions!r:.40}.')
+            raise InputError(f'actions is "native", "json" or "guided", not {self.actions!r:.40}.')
         model = self._prompted(model)
         if self.fallback:
             model = WithFallback(model, self.fallback)
