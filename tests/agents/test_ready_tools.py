@@ -35,6 +35,14 @@ def test_documents_are_found_in_both_languages_and_read_again_after_a_change(tmp
     assert read("long.txt", 2)["pages"] == 2
 
 
+def test_with_a_hint_a_search_that_finds_nothing_leads_the_agent_to_a_document(work, act, tmp_path):
+    (tmp_path / "refunds.md").write_text("Purchases are reimbursed within 14 days.")
+    agent = wk.Agent("clerk", "", document_tools(tmp_path, hint=True))
+    replies = [act("search_documents", query="money back"), act("read_document", name="refunds.md")]
+    missed, read = work(agent, [*replies, "In 14 days."]).answer.steps
+    assert "refunds.md" in missed.result and "14 days" in read.result["text"]
+
+
 def test_a_pdf_is_read_and_a_damaged_one_is_left_out_with_a_warning(tmp_path):
     from matplotlib.figure import Figure
 

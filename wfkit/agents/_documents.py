@@ -8,12 +8,13 @@ from pathlib import Path
 from threading import Lock
 from typing import NamedTuple
 
-from wfkit._errors import InputError, WfkitError, require_extra, suggestion
-from wfkit.agents._index import KeywordIndex
+from wfkit._errors import InputError, WfkitError, listing, require_extra, suggestion
+from wfkit.agents._index import HybridIndex, KeywordIndex, check_embedder
 from wfkit.engine.tools._tool import Tool
 
 _KINDS = (".md", ".txt", ".rst", ".pdf")
 _ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
+_MOST_NAMES = 30
 _PASSAGE, _PAGE, _HITS, _MOST_BYTES = 1000, 6000, 4, 50_000_000
 
 
@@ -23,25 +24,32 @@ class _IndexedDocuments(NamedTuple):
     texts: dict[str, str]
     problems: dict[str, str]
     passages: list[tuple[str, str]]
-    keywords: KeywordIndex
+    search: KeywordIndex | HybridIndex
 
 
 class Folder:
     """A folder's documents, read again when one changes. No name leads outside the folder."""
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
+    def __init__(self, path: str | os.PathLike[str], embed: str | None = None) -> None:
         self._path, self._lock = Path(path).expanduser().resolve(), Lock()
         if not self._path.is_dir():
             raise InputError(f"There is no folder {path}. Name one with {', '.join(_KINDS)} files.")
-        self._stamps = self._files()
-        self._shelf: _IndexedDocuments | None = None
+        self._stamps, self._embed = self._files(), embed
+        self._indexed: _IndexedDocuments | None = None
         if any(name.lower().endswith(".pdf") for name in self._stamps):
             require_extra(f"A PDF in {path}", "pdf", "pypdf")
+        if embed:
+            check_embedder(embed)
+            # Now, or the download and the vectors would count against the first run's deadline.
+            self._current()
 
     def search(self, query: str) -> list[tuple[str, str]]:
         """The passages that fit best, each after its document's name."""
         indexed = self._current()
-        return [indexed.passages[place] for place in indexed.keywords.best(query, _HITS)]
+        return [indexed.passages[place] for place in indexed.search.best(query, _HITS)]
+
+    def names(self) -> list[str]:
+        return list(self._current().texts)
 
     def read(self, name: str) -> str:
         indexed = self._current()
@@ -61,7 +69,7 @@ class Folder:
 
     def _current(self) -> _IndexedDocuments:
         with self._lock:
-            if (stamps := self._files()) != self._stamps or self._shelf is None:
+            if (stamps := self._files()) != self._stamps or self._indexed is None:
                 texts, problems = {}, {}
                 for name in stamps:
                     try:
@@ -70,12 +78,11 @@ class Folder:
                         problems[name] = f"{name} cannot be read: {error}"
                         warnings.warn(f"{problems[name]}. It is left out.", stacklevel=1)
                 passages = [(name, p) for name, text in texts.items() for p in _passages(text)]
-                index = KeywordIndex([f"{name} {passage}" for name, passage in passages])
-                self._stamps, self._shelf = (
-                    stamps,
-                    _IndexedDocuments(texts, problems, passages, index),
-                )
-            return self._shelf
+                named = [f"{name} {passage}" for name, passage in passages]
+                index = HybridIndex(named, self._embed) if self._embed else KeywordIndex(named)
+                self._indexed = _IndexedDocuments(texts, problems, passages, index)
+                self._stamps = stamps
+            return self._indexed
 
 
 def _text(file: Path) -> str:
@@ -106,13 +113,27 @@ def _passages(text: str) -> Iterator[str]:
         yield passage
 
 
-def document_tools(folder: str | os.PathLike[str]) -> list[Tool]:
-    """`search_documents` and `read_document`, for the text, Markdown and PDF files in a folder."""
-    documents = Folder(folder)
+def document_tools(
+    folder: str | os.PathLike[str], *, embed: str | None = None, hint: bool = False
+) -> list[Tool]:
+    """`search_documents` and `read_document`, for the text, Markdown and PDF files in a folder.
+
+    embed: an embedding model on the Hugging Face Hub or in a folder, to search by meaning as well
+        as by words. The nearest passages then come back even if none answers the query.
+    hint: whether a search that finds nothing raises an error that lists the documents, from which
+        an agent can go on. Otherwise it gives an empty list.
+    """
+    documents = Folder(folder, embed)
 
     def search_documents(query: str) -> list[dict[str, str]]:
         """Find passages in our own documents, by a few key words."""
-        return [{"document": name, "text": text} for name, text in documents.search(query)]
+        found = documents.search(query)
+        if hint and not found and (names := documents.names()):
+            raise WfkitError(
+                "No passage has these words. Search with other words for the same thing, or read "
+                f"one of these documents: {listing(names, _MOST_NAMES)}."
+            )
+        return [{"document": name, "text": text} for name, text in found]
 
     def read_document(name: str, page: int = 1) -> dict[str, object]:
         """Read a page of a document that a search has named."""

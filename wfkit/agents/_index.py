@@ -1,4 +1,4 @@
-"""Finding the texts that fit a query: by BM25, or by the vectors of a local model."""
+"""Finding the texts that fit a query: by BM25, by the vectors of a local model, or by both."""
 
 from __future__ import annotations
 
@@ -7,10 +7,12 @@ import sqlite3
 import unicodedata
 from collections.abc import Sequence
 from functools import cache, lru_cache
+from itertools import zip_longest
 from threading import Lock
 from typing import TYPE_CHECKING, Any
 from weakref import finalize
 
+from wfkit._errors import InputError
 from wfkit.models.classifiers._model_files import require_embed_extra
 
 if TYPE_CHECKING:
@@ -23,6 +25,8 @@ _COMMON = re.compile(
     "was|what|when|which|who|with|you|your|[的了是吗呢吧我你在有和么什]"
 )
 _MOST_TERMS = 256
+_PIECE = 750
+"""UTF-8 bytes that an embedding model reads whole, in English or Chinese."""
 
 
 def _terms(text: str) -> list[str]:
@@ -55,7 +59,50 @@ class KeywordIndex:
             return [int(row[0]) for row in found]
 
 
+class HybridIndex:
+    """Search by meaning and by words, whose hits take turns.
+
+    Adding up their ranks would let texts that share some chance word with the query push out the
+    one that fits by meaning alone.
+    """
+
+    def __init__(self, texts: Sequence[str], model: str) -> None:
+        import numpy as np
+
+        self._model, self._keywords = model, KeywordIndex(texts)
+        vectors = [
+            (place, vector)
+            for place, text in enumerate(texts)
+            for piece in _pieces(text)
+            if (vector := _vector(model, piece)) is not None
+        ]
+        self._places = [place for place, _ in vectors]
+        self._vectors = np.array([vector for _, vector in vectors])
+
+    def best(self, query: str, most: int) -> list[int]:
+        """The places of the best texts. What the model cannot read is found by its words."""
+        turns = zip_longest(self._by_meaning(query)[:most], self._keywords.best(query, most))
+        places = (place for turn in turns for place in turn if place is not None)
+        return list(dict.fromkeys(places))[:most]
+
+    def _by_meaning(self, query: str) -> list[int]:
+        if not (self._places and query.strip()) or (wanted := _vector(self._model, query)) is None:
+            return []
+        nearest_first = (-(self._vectors @ wanted)).argsort(kind="stable")
+        return list(dict.fromkeys(self._places[row] for row in nearest_first))
+
+
+def _pieces(text: str) -> list[str]:
+    count = 1 + len(text.encode(errors="replace")) // _PIECE
+    size = 1 + len(text) // count
+    return [text[start : start + size] for start in range(0, len(text), size)]
+
+
 def check_embedder(name: str) -> None:
+    if not isinstance(name, str):
+        raise InputError(
+            f'embed is the name of a model, such as "Xenova/all-MiniLM-L6-v2", not {name!r:.60}.'
+        )
     require_embed_extra(f"embed={name!r}")
 
 

@@ -47,6 +47,7 @@ def assistant(
     rules: Iterable[Callable[[str], str | bool | None]] = (),
     mask: bool = True,
     threshold: float = 0.6,
+    embed: str | None = None,
 ) -> Workflow:
     """Route a user's message to documents, the web, an action or chat, and reply.
 
@@ -55,6 +56,7 @@ def assistant(
     actions: the tools of the route "action". Code fills in any argument named `user`.
     rules: checks of each reply, such as `wk.agents.blocked(...)`. One that fails calls a person.
     mask: whether personal data is masked for the model, in replies and in what is stored.
+    embed: an embedding model, to search documents and memories by meaning.
 
     The state has `text` and `user`. With `turns` above 1, the run waits for further messages.
     """
@@ -67,7 +69,7 @@ def assistant(
         sandbox=lambda _: copy_of(home),
     )
     tools = {
-        "documents": document_tools(documents) if documents else None,
+        "documents": document_tools(documents, embed=embed) if documents else None,
         "web": [web_search(web)] if web else None,
         "action": list(actions) or None,
         "chat": [],
@@ -77,7 +79,7 @@ def assistant(
         raise InputError("The assistant needs documents, web or actions.")
     set_up(home)
     flow.hooks.append(AuditTrail(home / AUDIT, mask=mask).hook)
-    memory = Memory(lambda world: world / MEMORY, mask=mask)
+    memory = Memory(lambda world: world / MEMORY, embed=embed, mask=mask)
     screened, checks = wk.mask if mask else str, [_fits, *rules]
     routes = {name: _ROUTES[name] for name in agents}
 
