@@ -1,5 +1,7 @@
 """Reads a YAML file of settings, within limits that keep a small file from expanding."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,6 +26,20 @@ class YamlFile(NamedTuple):
 
     document: Any
     tree: Any
+    name: str
+
+    @contextmanager
+    def at(self, *keys: object) -> Iterator[None]:
+        """Gives an error the line of these nested keys, or of as many of them as there are."""
+        try:
+            yield
+        except InputError as error:
+            node, line = self.tree, 0
+            for key in keys:
+                for name, value in node.value if isinstance(node, MappingNode) else ():
+                    if name.value == str(key):
+                        node, line = value, name.start_mark.line
+            raise InputError(f"{self.name}, line {line + 1}: {error}") from error.__cause__
 
 
 def read_yaml(path: Path, kind: str) -> YamlFile:
@@ -38,7 +54,7 @@ def read_yaml(path: Path, kind: str) -> YamlFile:
     try:
         tree = YAML(typ="safe", pure=True).compose(content)
         _check_expanded(tree, path.name, kind)
-        return YamlFile(YAML(typ="safe", pure=True).load(content), tree)
+        return YamlFile(YAML(typ="safe", pure=True).load(content), tree, path.name)
     except InputError:
         raise
     except RecursionError:

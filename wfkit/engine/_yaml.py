@@ -2,12 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
-
-from ruamel.yaml.nodes import MappingNode
 
 from wfkit._errors import InputError, check_format, suggestion
 from wfkit._yaml_file import read_yaml
@@ -58,20 +55,8 @@ class _Reader:
 
     def __init__(self, file: Path) -> None:
         self._file = file
-        self._document, self._tree = read_yaml(file, "a workflow")
-
-    @contextmanager
-    def _at(self, *keys: object) -> Iterator[None]:
-        """Gives an error the line of these nested keys, or of as many of them as there are."""
-        try:
-            yield
-        except InputError as error:
-            node, line = self._tree, 0
-            for key in keys:
-                for name, value in node.value if isinstance(node, MappingNode) else ():
-                    if name.value == str(key):
-                        node, line = value, name.start_mark.line
-            raise InputError(f"{self._file.name}, line {line + 1}: {error}") from error.__cause__
+        read = read_yaml(file, "a workflow")
+        self._document, self._at = read.document, read.at
 
     def _section(
         self, found: object, known: Mapping[str, tuple[type, ...]], needed: str, *keys: str

@@ -3,9 +3,9 @@ from ._agent_samples import sample_research as sample_research
 from ._assistant import assistant as assistant
 from ._assistant_scorers import assistant_scorers as assistant_scorers
 from ._assistant_scorers import assistant_user as assistant_user
-from ._intake import intake as intake
-from ._intake import intake_reviewer as intake_reviewer
-from ._intake import intake_scorers as intake_scorers
+from ._intake._recipe import intake as intake
+from ._intake._scorers import intake_reviewer as intake_reviewer
+from ._intake._scorers import intake_scorers as intake_scorers
 from ._mail import Smtp as Smtp
 from ._mail import send_mail as send_mail
 from ._office import Office as Office

@@ -3,6 +3,7 @@ format: 1
 name: intake
 params:
   most_returns: 2
+  threshold: null  # With none, a person confirms every ticket.
 max_steps: 40
 world: wfkit.recipes.intake_steps:office
 sandbox: wfkit.recipes.intake_steps:sandbox
@@ -12,7 +13,7 @@ nodes:
     to: classify
     writes: [ticket, returns, notes]
   classify:
-    run: wfkit.recipes.intake_steps:classify
+    run: wfkit.recipes.intake_steps:gated_classify
     to: extract
     writes: [label, confidence]
   extract:
@@ -24,11 +25,11 @@ nodes:
     to: confirm
     writes: priority
   confirm:
-    run: wfkit.recipes.intake_steps:confirm
+    run: wfkit.recipes.intake_steps:gated_confirm
     to: [file, send_back]
     writes: status
   send_back:
     run: wfkit.recipes.intake_steps:send_back
     to: [extract, confirm, file]
-    writes: [label, priority, notes, returns, status]
+    writes: [label, fields, problem, priority, notes, returns, status]
   file: wfkit.recipes.intake_steps:file

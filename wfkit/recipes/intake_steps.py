@@ -2,16 +2,21 @@
 
 import json
 import sqlite3
+from collections.abc import Collection
 from typing import Any
 
 from wfkit import Context, InputError, tool
-from wfkit.recipes._intake_fields import KINDS, PRIORITIES, folded, invented, priority_of
+from wfkit.recipes._intake._corrections import corrected
+from wfkit.recipes._intake._fields import extract_fields
+from wfkit.recipes._intake._kinds import Kinds
+from wfkit.recipes._intake._rules import folded
+from wfkit.recipes._intake._sample_kinds import OTHER_KIND, SAMPLE_KINDS
 from wfkit.recipes._mail import storable
 from wfkit.recipes._office import Office
 
 __all__ = [
-    *("classify", "confirm", "extract", "file", "office"),
-    *("prioritise", "register", "sandbox", "send_back"),
+    *("classify", "confirm", "extract", "file", "gated_classify", "gated_confirm"),
+    *("office", "prioritise", "register", "sandbox", "send_back"),
 ]
 
 office = Office()
@@ -36,7 +41,7 @@ def add_ticket(
 def update_ticket(
     ticket: str, status: str, kind: str, priority: str, fields: Any, *, world: Office
 ) -> None:
-    stored = fields and storable(json.dumps(fields, ensure_ascii=False))
+    stored = None if fields is None else storable(json.dumps(fields, ensure_ascii=False))
     with world.transaction() as db:
         db.execute(
             "UPDATE tickets SET status = ?, kind = ?, priority = ?, fields = ? WHERE id = ?",
@@ -58,66 +63,100 @@ def register(ctx: Context) -> None:
     ctx.state.update(ticket=ticket, returns=0, notes=[])
 
 
-def classify(ctx: Context) -> None:
+def _passes(ctx: Context) -> bool | None:
+    """Whether the model is sure enough of the kind, or None if the workflow has no threshold."""
+    # The gate is tried first, because reading the parameter would tie a sweep's run to one value.
+    try:
+        return ctx.passes(ctx.state["confidence"])
+    except (InputError, KeyError):
+        if ctx.params.get("threshold") is None:
+            return None
+        raise
+
+
+def classify(ctx: Context, kinds: Kinds = SAMPLE_KINDS) -> None:
     """A model names the kind. If it names none, a person does."""
-    described = {name: kind.__doc__ for name, kind in KINDS.items()}
+    if not _model_names_kind(ctx, kinds):
+        _person_names_kind(ctx, kinds)
+
+
+def gated_classify(ctx: Context, kinds: Kinds = SAMPLE_KINDS) -> None:
+    """As `classify`, but under the threshold a person names the kind too."""
+    if not _model_names_kind(ctx, kinds) or _passes(ctx) is False:
+        _person_names_kind(ctx, kinds)
+
+
+def _model_names_kind(ctx: Context, kinds: Kinds) -> bool:
+    described = {name: kind.description for name, kind in kinds.items()}
     guess = ctx.classify(ctx.state["text"], described, role="classify")
-    label = guess.label or ctx.ask_human("What kind of message is this?", KINDS)
-    ctx.state.update(label=label, confidence=guess.confidence)
+    ctx.state.update(label=guess.label, confidence=guess.confidence)
+    return bool(guess.label)
 
 
-def extract(ctx: Context) -> None:
-    """A model fills in the kind's fields. What the message does not bear out goes back to it."""
-    state = ctx.state
-    if not ctx.can_write("extract"):
-        state.update(fields=None, problem="The model can only classify.")
-        return
-    notes = "".join(f"\nA reviewer sent it back with this note: {note}" for note in state["notes"])
-    source = "\n".join([state["text"], *state["notes"]])
-    checked = ctx.extract(
-        state["text"],
-        KINDS[state["label"]],
-        instructions=f"Extract the fields of this customer's {state['label']}.{notes}",
-        role="extract",
-        rules=[lambda fields: invented(fields.model_dump(), source)],
-    )
-    state.update(fields=checked.value.model_dump() if checked else None, problem=checked.problem)
+def _person_names_kind(ctx: Context, kinds: Kinds) -> None:
+    ctx.state["label"] = ctx.ask_human("What kind of message is this?", kinds)
 
 
-def prioritise(ctx: Context) -> None:
+def extract(ctx: Context, kinds: Kinds = SAMPLE_KINDS, guided: bool = False) -> None:
+    """A model fills in the kind's fields, and code checks them against the message."""
+    fields, problem = extract_fields(ctx, kinds[ctx.state["label"]], guided)
+    ctx.state.update(fields=fields, problem=problem)
+
+
+def prioritise(ctx: Context, kinds: Kinds = SAMPLE_KINDS) -> None:
     """Code sets the priority, from the fields."""
-    ctx.state["priority"] = priority_of(ctx.state["label"], ctx.state["fields"])
+    kind = kinds.get(ctx.state["label"], OTHER_KIND)
+    ctx.state["priority"] = kind.priority(ctx.state["fields"])
 
 
 def confirm(ctx: Context) -> str:
     """A person confirms the ticket, or sends it back."""
     state = ctx.state
-    fields = json.dumps(state["fields"], ensure_ascii=False)
-    found = fields if state["fields"] else f"It has no fields. {state['problem']}"
-    question = f"File this as a {state['label']}, {state['priority']}? {found}"
-    if ctx.ask_human(question, ["confirm", "send back"]) != "confirm":
+    found = json.dumps(state["fields"], ensure_ascii=False) if state["fields"] else None
+    question = f"File this as a {state['label']}, {state['priority']}?"
+    parts = question, found or "It has no fields.", state.get("problem")
+    if ctx.ask_human(" ".join(filter(None, parts)), ["confirm", "send back"]) != "confirm":
         return "send_back"
     state["status"] = "confirmed"
     return "file"
 
 
-def send_back(ctx: Context) -> str:
+def gated_confirm(ctx: Context) -> str:
+    """As `confirm`, but a ticket that passed the threshold and every check needs no person."""
+    if ctx.state["returns"] or ctx.state["problem"] or not _passes(ctx):
+        return confirm(ctx)
+    ctx.state["status"] = "filed"
+    return "file"
+
+
+def send_back(ctx: Context, kinds: Kinds = SAMPLE_KINDS, guided: bool = False) -> str:
     """The person says what is wrong. Past `most_returns`, the ticket is left to them."""
     state = ctx.state
     if state["returns"] >= ctx.params["most_returns"]:
         state["status"] = "manual"
         return "file"
     state["returns"] += 1
-    answer = str(ctx.ask_human("What is wrong? Give the kind, the priority, or a note."))
-    word = folded(answer).rstrip(".。")
-    if word.upper() in PRIORITIES:
-        state["priority"] = word.upper()
+    wanted = "the kind, the priority, FIELD: VALUE," if guided else "the kind, the priority,"
+    answer = ctx.ask_human(f"What is wrong? Give {wanted} or a note.")
+    kind = kinds.get(state["label"], OTHER_KIND)
+    if priority := _named(answer, kinds.priorities):
+        state["priority"] = priority
         return "confirm"
-    if word in KINDS:
-        state["label"] = word
+    if guided and (fields := corrected(kind, state["fields"], answer)):
+        state.update(fields=fields, problem=None, priority=kind.priority(fields))
+        return "confirm"
+    if label := _named(answer, kinds):
+        state["label"] = label
     else:
-        state["notes"] = [*state["notes"], answer]
+        state["notes"] = [*state["notes"], str(answer)]
     return "extract"
+
+
+def _named(answer: object, names: Collection[str]) -> str | None:
+    if str(answer) in names:
+        return str(answer)
+    word = folded(str(answer)).rstrip(".。")
+    return next((name for name in names if folded(name) == word), None)
 
 
 def file(ctx: Context) -> None:

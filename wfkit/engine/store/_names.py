@@ -62,7 +62,7 @@ TABLE = [
     *(
         StoredName(
             f"wfkit.recipes:{kind}",
-            f"wfkit.recipes._intake_fields:{kind}Fields",
+            f"wfkit.recipes._intake._sample_kinds:{kind}Fields",
             f"wfkit.recipes._intake_fields:{kind}",
         )
         for kind in ("Question", "Fault", "Complaint", "Suggestion")

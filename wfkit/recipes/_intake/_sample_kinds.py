@@ -1,16 +1,11 @@
-"""The four kinds of message: their fields, the checks on those, and the priority that follows."""
+"""The four kinds that intake has unless it is given others."""
 
-import re
-import unicodedata
-from collections.abc import Mapping
-from contextlib import suppress
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from wfkit.recipes._amounts import read_amount
+from wfkit.recipes._intake._kinds import PRIORITIES, Kind, kinds_of
 
-PRIORITIES = ("P0", "P1", "P2")
 _COPIED = "Copied from the message, or null if it has none"
 
 
@@ -28,6 +23,9 @@ class QuestionFields(_Message):
     order_number: str | None = Field(description=_COPIED)
     urgent: bool = Field(description="An answer is needed today or tomorrow")
 
+    copied: ClassVar[list[str]] = ["order_number"]
+    priority_rules: ClassVar[dict[str, Any]] = {"P1": {"urgent": True}}
+
 
 class FaultFields(_Message):
     """Something is broken, slow or unsafe."""
@@ -39,6 +37,12 @@ class FaultFields(_Message):
     blocked: bool = Field(description="They cannot work, and have no way round it")
     harm: bool = Field(description="Data is lost or exposed, or someone could be hurt")
 
+    copied: ClassVar[list[str]] = ["error_code", "product"]
+    priority_rules: ClassVar[dict[str, Any]] = {
+        "P0": [{"harm": True}, {"blocked": True, "affected": "everyone"}],
+        "P1": [{"blocked": True}, {"affected": ["several", "everyone"]}],
+    }
+
 
 class ComplaintFields(_Message):
     """The customer is unhappy with how they were charged, served or treated."""
@@ -49,6 +53,12 @@ class ComplaintFields(_Message):
     amount: float | None = Field(description="The money asked back, or null", allow_inf_nan=False)
     legal_threat: bool = Field(description="They name a lawyer, a court or a regulator")
 
+    copied: ClassVar[list[str]] = ["order_number", "amount"]
+    priority_rules: ClassVar[dict[str, Any]] = {
+        "P0": {"legal_threat": True},
+        "P1": {"amount": {"above": 0}},
+    }
+
 
 class SuggestionFields(_Message):
     """An idea or a wish for something new."""
@@ -56,44 +66,27 @@ class SuggestionFields(_Message):
     model_config = ConfigDict(title="Suggestion")
     product: str | None = Field(description="Its name, in the message's own word, or null")
 
+    copied: ClassVar[list[str]] = ["product"]
 
-KINDS: dict[str, type[_Message]] = {
+
+class _Other(BaseModel):
+    """What sets the priority of a kind that a user's own node named, in a copy of intake.yaml."""
+
+    legal_threat: bool
+    urgent: bool
+    amount: float | None
+
+    priority_rules: ClassVar[dict[str, Any]] = {
+        "P0": {"legal_threat": True},
+        "P1": [{"urgent": True}, {"amount": {"above": 0}}],
+    }
+
+
+OTHER_KIND = Kind(_Other, PRIORITIES)
+SAMPLE_MODELS = {
     "question": QuestionFields,
     "fault": FaultFields,
     "complaint": ComplaintFields,
     "suggestion": SuggestionFields,
 }
-
-
-def folded(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).casefold().strip()
-
-
-def invented(fields: Mapping[str, Any], text: str) -> str | None:
-    """What to tell a model that gave a name or a number which the text does not have."""
-    text = folded(text)
-    for name in ("order_number", "error_code", "product"):
-        if fields.get(name) is not None and (folded(fields[name]) or "\0") not in text:
-            return f"The message has no {name} {fields[name]!r:.40}. Copy it exactly, or give null."
-    sums = set()
-    for number in re.findall(r"[0-9]+(?:[.,][0-9]+)*", text):
-        with suppress(ValueError):  # "1,200" is two sums to read_amount, and either will do here.
-            sums.add(float(number.replace(",", "")))
-        with suppress(ValueError):
-            sums.add(read_amount(number) or 0)
-    if fields.get("amount") not in (None, *sums):
-        return f"The message has no amount {fields['amount']:g}. Copy its figure, or give null."
-    return None
-
-
-def priority_of(kind: str, fields: Mapping[str, Any] | None) -> str:
-    """Without fields nothing says that it can wait, or that it cannot."""
-    if fields is None:
-        return "P1"
-    if kind == "fault":
-        if fields["harm"] or (fields["blocked"] and fields["affected"] == "everyone"):
-            return "P0"
-        return "P1" if fields["blocked"] or fields["affected"] != "one person" else "P2"
-    if fields.get("legal_threat"):
-        return "P0"
-    return "P1" if fields.get("amount") or fields.get("urgent") else "P2"
+SAMPLE_KINDS = kinds_of(SAMPLE_MODELS)

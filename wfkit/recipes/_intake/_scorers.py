@@ -1,26 +1,14 @@
-"""The intake recipe, which `intake.yaml` defines, and how its cases are played and scored."""
+"""How the cases of intake are played and scored."""
 
 import json
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
-from wfkit import Question, Run, Workflow, load_workflow
-from wfkit.recipes._intake_fields import folded
+from wfkit import Question, Run
+from wfkit.recipes._intake._rules import folded
 from wfkit.recipes._office import Office
 
 _Case = Mapping[str, Any]
-
-
-def intake(office: Office | None = None) -> Workflow:
-    """Register a message, find its kind, fields and priority, and have a person confirm them.
-
-    The state has `text`, and may have `sender`. The model's roles are "classify" and "extract".
-    """
-    flow = load_workflow(Path(__file__).with_name("intake.yaml"))
-    if office:
-        flow.world, flow.sandbox = office, office.throwaway
-    return flow
 
 
 def _wrong_fields(case: _Case, fields: Mapping[str, Any] | None) -> list[str]:
@@ -80,11 +68,12 @@ def repairs(case: _Case, run: Run) -> int:
 
 
 def right_ticket(case: _Case, run: Run, *, world: Office) -> bool:
-    """In the end the database held the expected ticket, confirmed."""
+    """In the end the database held the expected ticket, confirmed or filed automatically."""
     with world.transaction() as db:
         row = db.execute("SELECT * FROM tickets WHERE id = ?", [run.state.get("ticket")]).fetchone()
-    wanted = "confirmed", case["label"], case["expected"]["priority"]
-    if row is None or (row["status"], row["kind"], row["priority"]) != wanted:
+    if row is None or row["status"] not in ("confirmed", "filed"):
+        return False
+    if (row["kind"], row["priority"]) != (case["label"], case["expected"]["priority"]):
         return False
     return not _wrong_fields(case, json.loads(row["fields"] or "null"))
 

@@ -1,0 +1,67 @@
+"""Having a model fill in a kind's fields, and checking that it copied and did not invent."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from decimal import Decimal
+from typing import Any
+
+from wfkit import Context
+from wfkit.recipes._amounts import read_amount
+from wfkit.recipes._intake._kinds import Kind
+from wfkit.recipes._intake._rules import folded
+
+
+def extract_fields(
+    ctx: Context, kind: Kind, guided: bool
+) -> tuple[dict[str, Any] | None, str | None]:
+    """The fields, or None if none passed, and any problem that a person should see."""
+    state = ctx.state
+    if not kind.types:
+        return {}, None
+    if not ctx.can_write("extract"):
+        return None, "The model can only classify."
+    notes = "".join(f"\nA reviewer sent it back with this note: {note}" for note in state["notes"])
+    source = "\n".join([state["text"], *state["notes"]])
+    checked = ctx.extract(
+        state["text"],
+        kind.model,
+        instructions=f"Extract the fields of this customer's {state['label']}.{notes}",
+        role="extract",
+        rules=[lambda found: _feedback(_invented(kind, kind.values(found), source))],
+    )
+    return kind.stored(checked.value) if checked else None, checked.problem
+
+
+def _invented(kind: Kind, values: Mapping[str, Any], source: str) -> dict[str, Any]:
+    """The fields that should be copied, with the values that the text does not have."""
+    text = folded(source)
+    return {name: values[name] for name in kind.copied if not _is_in(values[name], text)}
+
+
+def _is_in(value: Any, text: str) -> bool:
+    if isinstance(value, list):
+        return all(_is_in(item, text) for item in value)
+    if isinstance(value, int | float | Decimal):
+        return float(value) in _numbers(text)
+    return value is None or (folded(str(value)) or "\0") in text
+
+
+def _numbers(text: str) -> set[float]:
+    numbers = set()
+    for sign, number in re.findall(r"((?<![a-z0-9])[-−]|零下)?([0-9]+(?:[.,][0-9]+)*)", text):
+        readings = []
+        with suppress(ValueError):  # "1,200" is two sums to read_amount, and either will do here.
+            readings.append(float(number.replace(",", "")))
+        with suppress(ValueError):
+            readings.append(read_amount(number) or 0)
+        numbers.update(readings, [-reading for reading in readings if sign])
+    return numbers
+
+
+def _feedback(invented: Mapping[str, Any]) -> str | None:
+    for name, value in invented.items():
+        if isinstance(value, int | float | Decimal):
+            return f"The message has no {name} {value:g}. Copy its figure, or give null."
+        return f"The message has no {name} {value!r:.40}. Copy it exactly, or give null."
+    return None
