@@ -98,7 +98,9 @@ class MockAgent(Model):
 
     def _fingerprint(self, request: Request) -> object:
         settings = [asdict(self._rates), self._seed, self._latency, repr(self._price)]
-        return [self.name, settings, self._case(request), request._origin.role, *request._key]
+        # A policy takes a model's identity from a request that has no ticket.
+        case = self._case(request) if request._ticket.text else None
+        return [self.name, settings, case, request._origin.role, *request._key]
 
     def _cost_of(self, input_tokens: int, output_tokens: int, cached_tokens: int) -> float:
         return self._price(input_tokens, output_tokens, cached_tokens)
