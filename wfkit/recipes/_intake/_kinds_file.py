@@ -23,13 +23,13 @@ _TYPES: dict[str, Any] = {
 _EXPECTED = {"dict_type": "a mapping", "list_type": "a list, such as [a, b]", "string_type": "text"}
 
 
-class _Entry(BaseModel):
+class _KindsPart(BaseModel):
     """A part of the file."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
 
-class _FieldEntry(_Entry):
+class _FieldEntry(_KindsPart):
     """One field of a kind."""
 
     type: str = "text"
@@ -39,7 +39,7 @@ class _FieldEntry(_Entry):
     copied: bool = False
 
 
-class _KindEntry(_Entry):
+class _KindEntry(_KindsPart):
     """One kind."""
 
     description: str | None = None
@@ -48,7 +48,7 @@ class _KindEntry(_Entry):
     default_priority: str | None = None
 
 
-class _FileEntry(_Entry):
+class _FileEntry(_KindsPart):
     """The whole file."""
 
     format: int = _FORMAT
@@ -56,7 +56,7 @@ class _FileEntry(_Entry):
     kinds: dict[Any, Any] = Field(min_length=1)
 
 
-_E = TypeVar("_E", bound=_Entry)
+_E = TypeVar("_E", bound=_KindsPart)
 
 
 def read_kinds(path: Path) -> Kinds:
