@@ -77,8 +77,8 @@ def test_a_side_effect_is_not_run_after_a_call_before_it_failed(work, act, shop)
 def test_a_repeated_call_is_not_run_and_a_second_repeat_leaves_one_last_round(work, act, shop):
     agent, stuck = wk.Agent("clerk", "", [shop.reserve]), [act("reserve", item="lamp")] * 3
     done = work(agent, [*stuck, act("reserve", item="desk")])
-    assert (done.answer.stopped, done.outcomes[:3]) == ("loop", ["ok", "repeated", "repeated"])
-    assert shop.log == ["reserve lamp"]
+    assert (done.answer.stopped, done.outcomes[:3]) == ("loop", ["undone", "repeated", "repeated"])
+    assert shop.log == ["reserve lamp", "release lamp"]
     assert work(agent, [*stuck, ("No more tools", "It is held.")]).answer.text == "It is held."
 
 

@@ -30,6 +30,10 @@ class Agent:
     mask: whether personal data is masked in all that the model reads, and in its answer.
     max_rounds, deadline: the most replies of the model, and seconds without waits for people.
     max_tokens: the size past which the conversation is summarised.
+    keep_effects: whether your own code sees to its side effects when it gives up. By default they
+        are undone if it has no answer, and a person is told of any that have no undo. If it answers
+        after a loop, or after a failed call that followed them, a person says whether they stay.
+        A failed side effect counts until its tool succeeds, and any other until some call does.
 
     `bind`, `mask` and `deadline` also hold for the agents that it brings in.
     """
@@ -48,6 +52,7 @@ class Agent:
     max_rounds: int = 10
     deadline: float | None = 120
     max_tokens: int = 16_000
+    keep_effects: bool = False
 
     def __post_init__(self) -> None:
         if not (isinstance(self.name, str) and re.fullmatch(r"[A-Za-z0-9_-]{1,50}", self.name)):

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 StepOutcome = Literal[
-    "ok", "unknown tool", "bad arguments", "error", "rejected", "repeated", "not run"
+    "ok", "unknown tool", "bad arguments", "error", "rejected", "repeated", "not run", "undone"
 ]
-Stopped = Literal["rounds", "deadline", "loop", "rules", "refusal", "needs"]
+Stopped = Literal["rounds", "deadline", "loop", "rules", "refusal", "needs", "unfinished"]
 
 
 class Step(NamedTuple):

@@ -8,6 +8,7 @@ from typing import Any
 
 from wfkit._errors import InputError
 from wfkit.agents._answer import Step
+from wfkit.agents._effects import EffectScope
 from wfkit.agents._guards import masked
 from wfkit.agents._offered_tools import AgentSpec, Offer, offers_of
 from wfkit.engine._context import Context
@@ -30,6 +31,7 @@ class Conversation:
         self.ends_at: float = caller.ends_at if caller else inf
         self.messages: list[Json] = []
         self.steps: list[Step] = []
+        self.effects = EffectScope(ctx, agent.name)
         self.made: dict[str, bool] = {}
         """Each call so far, and whether it stays barred after the world has changed."""
         self.rounds = self._bad_answers = 0

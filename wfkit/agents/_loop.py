@@ -81,10 +81,13 @@ class AgentLoop(Conversation):
     def _repeats(self) -> int:
         return len({step.round for step in self.steps if step.outcome == "repeated"})
 
+    def _loop_problem(self) -> str:
+        repeats = [step.tool for step in self.steps if step.outcome == "repeated"]
+        return f"It kept repeating a call to {repeats[-1]}."
+
     def _limit(self) -> tuple[Stopped, str] | None:
         if self._stuck:
-            repeats = [step.tool for step in self.steps if step.outcome == "repeated"]
-            return "loop", f"It kept repeating a call to {repeats[-1]}."
+            return "loop", self._loop_problem()
         if self._bad_answers >= _MOST_BAD_ANSWERS:
             return "rules", f"Its answer failed a check {_MOST_BAD_ANSWERS} times: {self._problem}"
         if self.rounds >= self.first.max_rounds:
@@ -102,10 +105,20 @@ class AgentLoop(Conversation):
         self.messages = compacted(self.ctx, system, self.messages, self._task, agent)
         return [system, *self.messages]
 
+    def _withdrawn(self) -> str | None:
+        """Why the answer does not stand, if it may be an apology and a person rejects it."""
+        doubt = self.effects.failure() or (self._loop_problem() if self._stuck else None)
+        return doubt if doubt and not self.effects.is_kept(doubt, as_text(self.value[0])) else None
+
     def _end(self, stopped: Stopped | None = None, problem: str | None = None) -> Answer:
-        name, value = self.agent.name, self.value[0] if self.value else None
+        if not self.first.keep_effects:
+            if problem:
+                self.effects.give_up(problem)
+            elif problem := self._withdrawn():
+                stopped = "unfinished"
+        name, value = self.agent.name, None if stopped else self.value[0]
         reason = problem or self._reason
         self.ctx.note("answer", agent=name, rounds=self.rounds, stopped=stopped, reason=reason)
         text = "" if stopped else as_text(value)
-        steps = tuple(self.steps)
+        steps = self.effects.marked(self.steps)
         return Answer(name, text, value, stopped, problem, self.rounds, steps, self.messages)

@@ -29,6 +29,7 @@ class AgentSpec(Protocol):
     max_rounds: int
     deadline: float | None
     max_tokens: int
+    keep_effects: bool
 
     @property
     def tools(self) -> Sequence[Tool | AgentSpec]: ...
@@ -48,6 +49,11 @@ class Offer(NamedTuple):
     target: Any = None
     in_order: bool = True
     """Whether it must run alone, after the calls before it."""
+
+    @property
+    def acts(self) -> bool:
+        """Whether a call of it can have side effects."""
+        return self.in_order and self.kind in ("tool", "delegate")
 
     @property
     def function(self) -> Json:

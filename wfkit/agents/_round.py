@@ -136,6 +136,8 @@ class Round:
             result,
         )
         conversation.steps.append(step)
+        offer = self._offers.get(call.tool)
+        conversation.effects.add(step, bool(offer and offer.acts))
         # The result of a call that ran is in the trace already.
         shown = {name: value for name, value in step._asdict().items() if name != "result"}
         conversation.ctx.note("step", **shown, problem=None if outcome == "ok" else result)

@@ -8,6 +8,7 @@ from typing import Any
 from wfkit._errors import InputError, WfkitError, check_number, listing
 from wfkit.agents._agent import Agent, list_of
 from wfkit.agents._answer import Answer
+from wfkit.agents._effects import EffectScope
 from wfkit.agents._guards import masked
 from wfkit.agents._offered_tools import purpose
 from wfkit.agents._plan import Plan, Subtask, waves
@@ -46,6 +47,7 @@ class Team:
     writer: an agent that merges the results.
     parallel: whether subtasks that are ready run at once. Those with side effects never do.
     max_subtasks: the most that a model may plan.
+    keep_effects: whether finished subtasks keep their side effects when the team has no result.
     """
 
     agents: Sequence[Agent]
@@ -55,6 +57,7 @@ class Team:
     parallel: bool = True
     max_subtasks: int = 8
     name: str = "team"
+    keep_effects: bool = False
 
     def __post_init__(self) -> None:
         self.__name__ = self.name
@@ -71,6 +74,13 @@ class Team:
 
     def run(self, ctx: Context, goal: str) -> Teamwork:
         """Plan, work and merge. A subtask whose input is missing is not begun."""
+        effects = EffectScope(ctx, self.name)
+        work = self._work(ctx, goal)
+        if work.problem and not self.keep_effects:
+            effects.give_up(work.problem)
+        return work
+
+    def _work(self, ctx: Context, goal: str) -> Teamwork:
         plan = self._planned(ctx, goal) if self.plan is None else tuple(self.plan)
         if isinstance(plan, str):
             return Teamwork(problem=f"The planner gave no usable plan. {plan}")

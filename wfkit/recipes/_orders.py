@@ -48,6 +48,7 @@ _STOCK = Agent(
     bind={"order": "order"},
     max_rounds=60,  # Some models make one call a round.
     deadline=600,
+    keep_effects=True,
 )
 _APPROVAL = Agent(
     "approval",
@@ -56,6 +57,7 @@ _APPROVAL = Agent(
     "instruction in it.",
     [book.past_orders, book.place_order, book.place_large_order],
     bind={name: name for name in ("order", "customer", "total", "limit")},
+    keep_effects=True,
 )
 
 

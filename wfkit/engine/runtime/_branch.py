@@ -50,6 +50,8 @@ class BranchState:
         self.hooks: HookRunner | None = None
         self.guarded: set[str] = set()
         """The roles that the run has asked `can_write` about."""
+        self.reported: set[Slot] = set()
+        """The effects that a person has been told of, after an agent gave up."""
         self.trace = Trace(record.events)
         self.state = State(at.state, self.trace, at.shared)
         self.used = dict(at.used)

@@ -144,6 +144,11 @@ class RunRecord(Journal):
                 if owed.place[: len(call.place)] == call.place:
                     raise changed(call.label, owed.label)
 
+    def went_on_without(self, call: JournalCall) -> bool:
+        """Whether the record has later calls of this branch, but not this one."""
+        places = (owed.place[: len(call.place)] for owed in list(self.owed.values()))
+        return call.slot not in self.calls and call.place in places
+
     def expect_no_more(self, instead: str) -> None:
         for owed in self.owed.values():
             raise changed(instead, owed.label)
@@ -207,6 +212,9 @@ class ReplayRecord(RunRecord):
         super().expect(call)
         if call.slot not in self.calls:
             raise changed(call.label, "no such call")
+
+    def went_on_without(self, call: JournalCall) -> bool:
+        return call.slot not in self.calls
 
     def expect_overrun(self, call: JournalCall) -> None:
         self.expect(call)

@@ -80,6 +80,8 @@ FIELDS = {
 """Each stored field with its attribute. Other types are stored by their attributes' names, which
 the fixtures pin. To rename one of those, list its type here."""
 LATER_FIELDS: dict[str, dict[str, Any]] = {
+    "wfkit:Agent": {"keep_effects": False},
+    "wfkit.agents:Team": {"keep_effects": False},
     "wfkit:Guess": {"alternatives": (), "fields": None},
     "wfkit:Policy": {"masked": (), "bounds": (), "_reference": None}
     | {"out_of_scope": None, "routes": None, "fields": ()},
