@@ -44,7 +44,7 @@ def test_wrapping_is_forgiven(reply):
     "reply",
     [
         "",
-        "I think it is a refund.",
+        "I think it is not a refund.",
         '{"label": "refunds", "confidence": 0.9}',
         '{"label": ["refund", "standard"], "confidence": 0.9}',
         '{"label": "refund or standard", "confidence": 0.9}',

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
+from itertools import islice
 from types import MappingProxyType
 from typing import Any
 
 from wfkit._errors import InputError, listing
 from wfkit.engine._copies import snapshot
+from wfkit.engine.human._words import meant_option
 from wfkit.engine.runtime._branch import BranchState
 from wfkit.engine.runtime._environment import Question
 from wfkit.engine.runtime._journal import JournalCall, Slot, key_of
@@ -18,11 +20,9 @@ Decision = tuple[str, Any]
 """An option or "edit", with its reason, its new arguments or its result."""
 
 _Check = Callable[[Any], object] | None
-_YES = {"yes", "y", "true", "ok", "okay", "approve", "approved", "accept", "accepted", "allow",
-        "confirm", "confirmed", "是", "同意", "批准"}  # fmt: skip
-_NO = {"no", "n", "false", "reject", "rejected", "deny", "denied", "decline", "declined",
-       "否", "不同意", "拒绝"}  # fmt: skip
-_FIRST_WORD = re.compile(r"\s*(\w+)(?:\s*[:,.;：，。]\s*|\s+|$)(.*)", re.DOTALL)
+_BEFORE_REASON = re.compile(r"\s*[:,.;!：，。；！、]\s*|\s+")
+_LONGEST_NO = 3
+"""In words, as in "send it back"."""
 _HOW = {
     "approval": 'Answer "approve", "reject", "reject: REASON" or {"edit": {ARGUMENT: VALUE}}.',
     "doubt": 'Answer "done", "retry" or "fail".',
@@ -115,30 +115,31 @@ def understand(question: Question, answer: Any) -> Any:
 def _option(options: tuple[str, ...], answer: Any) -> Any:
     if answer in options:
         return answer
-    word = _word(answer)
-    for alike in ({word}, *(words for words in (_YES, _NO) if word in words)):
-        if len(found := [option for option in options if _word(option) in alike]) == 1:
-            return found[0]
+    if (option := meant_option(options, answer)) is not None:
+        return option
     raise InputError(f"The reviewer answered {answer!r:.80}, not one of {listing(options)}.")
 
 
-def _word(answer: object) -> str:
-    return str(answer).strip().rstrip(".!。！").casefold()
-
-
 def _decision(answer: Any, options: tuple[str, ...]) -> Decision | None:
-    yes, no = options[0], options[-1]
     if isinstance(answer, Mapping):
         return _from_fields(dict(answer), options)
     if not isinstance(answer, str | bool):
         return None
-    word = _word(answer)
-    if word in _YES or word in options:
-        return (yes if word in _YES else word), None
+    if option := _verdict(answer, options):
+        return option, None
     # Words may follow a no, as its reason. After a yes they might be a condition.
-    found = _FIRST_WORD.fullmatch(str(answer))
-    refused = found and found[1].casefold() in {no, *_NO}
-    return (no, found[2].strip() or None) if found and refused else None
+    text, no = str(answer).strip(), options[-1]
+    for gap in islice(_BEFORE_REASON.finditer(text), _LONGEST_NO):
+        if _verdict(text[: gap.start()], options) == no:
+            return no, text[gap.end() :] or None
+    return None
+
+
+def _verdict(answer: object, options: tuple[str, ...]) -> str | None:
+    """A yes is the first option, and a no is the last."""
+    if option := meant_option(options, answer):
+        return option
+    return {"yes": options[0], "no": options[-1], None: None}[meant_option(("yes", "no"), answer)]
 
 
 def _from_fields(fields: dict[str, Any], options: tuple[str, ...]) -> Decision | None:

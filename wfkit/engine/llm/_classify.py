@@ -10,7 +10,8 @@ from wfkit.engine.llm._fields import fields_in
 from wfkit.engine.llm._guess import FieldGuess
 from wfkit.engine.llm._guess import Guess as Guess
 from wfkit.engine.llm._logprobs import logprob_confidence
-from wfkit.engine.llm._parse import BadReply, verdict_in
+from wfkit.engine.llm._parse import BadReply, verdict_in, without_thoughts
+from wfkit.engine.llm._plain_label import plain_label
 from wfkit.models._label_prompt import LabelPrompt
 from wfkit.models._protocol import MOST_ALTERNATIVES, LabelChoice, Reply
 from wfkit.models.fields._prompt import FieldsPrompt
@@ -89,14 +90,24 @@ def opinion(
 def _read(reply: Reply, choice: LabelChoice, strict: bool, trace: Trace) -> Guess:
     if reply.finish_reason == "length":
         raise BadReply("it was too long and got cut off")
-    label, confidence, rescaled, reason, alternatives = verdict_in(reply.text, choice.labels)
+    logprobs = reply.logprobs
+    try:
+        label, confidence, rescaled, reason, alternatives = verdict_in(reply.text, choice.labels)
+    except BadReply:
+        words = without_thoughts(reply.text)
+        # Broken JSON is not plain words, and words give no fields, so both are asked for again.
+        is_plain = "{" not in words and not (choice.fields and strict)
+        if not is_plain or (named := plain_label(words, choice.labels)) is None:
+            raise
+        label, confidence, rescaled, reason, alternatives = named, None, False, words, ()
+        logprobs = None
     data: dict[str, Any] = {
         "label": label,
         "confidence": confidence,
         "reason": reason,
         "rescaled": rescaled,
     }
-    if reply.logprobs is not None:
+    if logprobs is not None:
         stated, confidence = confidence, logprob_confidence(reply, label, choice.labels)
         data |= {"confidence": confidence, "rescaled": False, "stated": stated}
     fields = None
