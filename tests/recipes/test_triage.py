@@ -122,3 +122,26 @@ def test_without_a_reply_it_routes_in_one_call_and_decides_no_refund():
         run = flow.run({"text": "Pay me back", "amount": 9000}, llm=llm)
     assert (run.status, run.state["route"]) == ("completed", "refund")
     assert not {"reply", "refund"} & run.state.keys()
+
+
+@pytest.mark.parametrize(
+    "proposal", [guess("approve", 0.05), {"label": "approve"}, "Approve. Fine."]
+)
+def test_a_refund_that_the_model_is_not_sure_of_goes_to_a_person(proposal):
+    result = run([guess("refund"), proposal], amount=5)
+    assert (result.path[-2], result.state["refund"]) == ("escalate", None)
+
+
+def test_a_reply_that_the_check_is_not_sure_of_goes_to_a_person():
+    result = run([guess("bug"), "Try this.", guess("pass", 0.05)])
+    assert (result.path[-2], result.state["reply"]) == ("escalate", None)
+
+
+@pytest.mark.parametrize(
+    ("name", "last"), [("threshold", 0.9), ("refund_threshold", 0.7), ("reply_threshold", 0.5)]
+)
+def test_each_decision_is_swept_by_its_own_parameter(make_tickets, name, last):
+    llm = wk.ScriptedLLM([guess("refund"), guess("approve", 0.7), "Done.", PASS])
+    flow, grid = wk.recipes.triage(["refund"]), {name: [0, last, last + 0.01]}
+    swept = wk.sweep(flow, make_tickets(1, ["refund"]), grid, llm)
+    assert swept.table["auto_rate"].tolist() == [1, 1, 0]

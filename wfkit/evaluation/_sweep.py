@@ -223,6 +223,8 @@ class Sweep(Result):
         gates = list(dict.fromkeys([*met, self._gate(None)]))
         first = self._gate(first) if isinstance(first, str) else gates[0]
         later = [name for name in gates if name != first]
+        if "threshold" in later:  # The other gates, such as one on a refund, are no stages.
+            later = ["threshold"]
         if second == first or (second is None and len(later) != 1):
             raise InputError(
                 f"A cascade has two gates, each with its own parameter, and these runs used "

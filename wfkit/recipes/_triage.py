@@ -24,6 +24,7 @@ _PROPOSALS = {
 }
 _MOST_REWRITES = 3
 _CHEAP_THRESHOLD = 0.95
+_EVEN_ODDS = 0.5
 
 
 class TriageWorkflow(Workflow):
@@ -54,6 +55,8 @@ def triage(
     threshold: float = 0.6,
     refund_route: str | None = "refund",
     refund_limit: float = 200,
+    refund_threshold: float = 0.6,
+    reply_threshold: float = _EVEN_ODDS,
     verify: Callable[[Mapping[str, Any]], bool] = _flagged_as_verified,
     cascade: bool = False,
     instructions: str | None = None,
@@ -66,6 +69,10 @@ def triage(
     routes: label to route. A label that is left out is its own route.
     out_of_scope: a label that always goes to a person.
     refund_route: the route on which refunds are decided, up to `refund_limit` in `amount`.
+    refund_threshold: the confidence that a proposal to approve a refund needs. It is apart from
+        `threshold`, which is tuned on labels, and perhaps for another model.
+    reply_threshold: the confidence that a reply's passed check needs. A pass that states none
+        counts as 0.5, so it stands at the default and at nothing stricter.
     verify: whether the sender is who they claim to be. By default it reads `sender_verified`,
         and accepts a ticket that has no such field.
     cascade: ask the model for role "cheap" first, and the "classify" model only if the cheap one's
@@ -97,6 +104,7 @@ def triage(
     handlers = list(branches.values())
     extra = FieldReview(fields)
     params = {"threshold": threshold, "refund_limit": refund_limit, **extra.params}
+    params |= {"refund_threshold": refund_threshold, "reply_threshold": reply_threshold}
     if cascade:
         params["cheap_threshold"] = _CHEAP_THRESHOLD
     first = "screen" if cascade else "classify"
@@ -203,7 +211,10 @@ def triage(
         work = f"Label: {state['label']}\n{_brief(state)}\n\nReply:\n{state['reply']}"
         verdict = ctx.classify(work, _VERDICTS, instructions=_CHECK, role="check")
         if verdict.label == "pass":
-            return "archive"
+            score = _EVEN_ODDS if verdict.confidence is None else verdict.confidence
+            if ctx.passes(score, "reply_threshold"):
+                return "archive"
+            return _escalate(ctx, "The check is not sure of the reply.")
         if verdict.label is None:
             return _escalate(ctx, "The check gave no verdict.")
         state["feedback"] = verdict.reason or "No reason was given."
@@ -282,9 +293,12 @@ def _handle_refund(ctx: Context) -> str:
     if not ctx.can_write("write"):
         return "archive"
     request = f"Amount: {'not given' if amount is None else amount}\nMessage:\n{state['text']}"
-    state["proposal"] = ctx.classify(request, _PROPOSALS, instructions=_PROPOSE, role="write").label
+    proposal = ctx.classify(request, _PROPOSALS, instructions=_PROPOSE, role="write")
+    state["proposal"] = proposal.label
     if state["proposal"] != "approve":
         return _escalate(ctx, "The model did not propose to approve the refund.")
+    if not ctx.passes(proposal.confidence, "refund_threshold"):
+        return _escalate(ctx, "The model is not sure that the refund should be approved.")
     # With no amount there is nothing to hold against the limit, so nothing is approved.
     state["refund"] = None if amount is None else "approved"
     return _write_reply(ctx)
