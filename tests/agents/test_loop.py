@@ -79,7 +79,12 @@ def test_a_repeated_call_is_not_run_and_a_second_repeat_leaves_one_last_round(wo
     done = work(agent, [*stuck, act("reserve", item="desk")])
     assert (done.answer.stopped, done.outcomes[:3]) == ("loop", ["undone", "repeated", "repeated"])
     assert shop.log == ["reserve lamp", "release lamp"]
-    assert work(agent, [*stuck, ("No more tools", "It is held.")]).answer.text == "It is held."
+    assert (
+        work(
+            agent, [*stuck, ("No more tools", "It is held.")], reviewer=lambda _: "approve"
+        ).answer.text
+        == "It is held."
+    )
 
 
 def test_looking_again_after_a_change_is_no_repeat(work, act, shop):
