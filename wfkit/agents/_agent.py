@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from wfkit._errors import InputError, WfkitError, check_number, suggestion
 from wfkit.agents._answer import Answer
 from wfkit.agents._loop import AgentLoop
 from wfkit.agents._offered_tools import offers_of, schema_of
+from wfkit.agents._placeholders import Placeholders
 from wfkit.engine._context import Context
 from wfkit.engine.llm._repair import Rule
 from wfkit.engine.tools._tool import Tool
@@ -28,6 +29,7 @@ class Agent:
     handoffs: agents to which it may pass the conversation.
     may_ask: whether it may put a question to a person.
     mask: whether personal data is masked in all that the model reads, and in its answer.
+        Tools get the real values. "numbered" tells them apart, as [EMAIL_1] and [EMAIL_2].
     max_rounds, deadline: the most replies of the model, and seconds without waits for people.
     max_tokens: the size past which the conversation is summarised.
     keep_effects: whether your own code sees to its side effects when it gives up. By default they
@@ -48,7 +50,7 @@ class Agent:
     bind: Mapping[str, str] = field(default_factory=dict)
     handoffs: "Sequence[Agent]" = ()
     may_ask: bool = False
-    mask: bool = False
+    mask: bool | Literal["numbered"] = False
     max_rounds: int = 10
     deadline: float | None = 120
     max_tokens: int = 16_000
@@ -85,10 +87,12 @@ class Agent:
         *,
         inputs: Mapping[str, Any] | None = None,
         history: Iterable[Mapping[str, Any]] = (),
+        placeholders: Placeholders | None = None,
     ) -> Answer:
         """Work on a task. `inputs` are values that go with it as JSON.
 
-        `history` holds earlier turns, such as the last answer's `messages`.
+        `history` holds earlier turns, such as the last answer's `messages`. With `placeholders`,
+        those mask in place of `mask`, and what they masked in earlier turns can be restored.
         """
         if not isinstance(ctx, Context):
             raise InputError(
@@ -97,7 +101,7 @@ class Agent:
             )
         if not isinstance(task, str):
             raise InputError(f"An agent's task is text, not {type(task).__name__}.")
-        return AgentLoop(ctx, self).run(task, inputs, history)
+        return AgentLoop(ctx, self, placeholders=placeholders).run(task, inputs, history)
 
     def __call__(self, ctx: Context) -> None:
         """As a node it takes `text` from the state and writes `answer`. Without one it fails."""

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from math import inf
 from typing import Any
 
 from wfkit._errors import InputError
 from wfkit.agents._answer import Step
 from wfkit.agents._effects import EffectScope
-from wfkit.agents._guards import masked
 from wfkit.agents._offered_tools import AgentSpec, Offer, offers_of
+from wfkit.agents._placeholders import Placeholders
 from wfkit.engine._context import Context
 from wfkit.engine.llm._extract import adapter_of
 from wfkit.engine.llm._repair import broken_rule
 from wfkit.engine.store._values import as_text
+from wfkit.engine.tools._calls import is_to_be_replayed
 from wfkit.models.wrappers._json_actions import SUBMIT, Json
 
 WITH_OUTPUT = f"Give your final answer by calling {SUBMIT}."
@@ -23,11 +25,20 @@ WITH_OUTPUT = f"Give your final answer by calling {SUBMIT}."
 class Conversation:
     """The messages and steps of one task, from the agent that takes it to the one that answers."""
 
-    def __init__(self, ctx: Context, agent: AgentSpec, caller: Conversation | None = None) -> None:
+    def __init__(
+        self,
+        ctx: Context,
+        agent: AgentSpec,
+        caller: Conversation | None = None,
+        placeholders: Placeholders | None = None,
+    ) -> None:
         self.ctx, self.first, self.agent = ctx, agent, agent
         self.above: tuple[AgentSpec, ...] = (*caller.above, caller.agent) if caller else ()
         self.bound: Json = dict(caller.bound) if caller else {}
-        self.masks: bool = caller.masks if caller else False
+        self.placeholders: Placeholders | None = caller.placeholders if caller else placeholders
+        """None while nothing is masked."""
+        self._is_masked_already = self.placeholders is not None
+        """Whether the placeholders in the task and the history are those of `placeholders`."""
         self.ends_at: float = caller.ends_at if caller else inf
         self.messages: list[Json] = []
         self.steps: list[Step] = []
@@ -43,7 +54,10 @@ class Conversation:
         self.take_over(agent)
 
     def take_over(self, agent: AgentSpec) -> None:
-        self.agent, self.masks = agent, self.masks or agent.mask
+        self.agent = agent
+        if agent.mask and self.placeholders is None:
+            self.placeholders = Placeholders(numbered=agent.mask == "numbered")
+            self.placeholders.mask([message.get("content") for message in self.messages])
         for name, key in agent.bind.items():
             if self.ctx.state.get(key) in (None, ""):
                 raise InputError(
@@ -58,6 +72,21 @@ class Conversation:
         self.messages.append(self._screened({"role": role, "content": content, **more}))
         return self.messages[-1]
 
+    def masked(self, value: Any) -> Any:
+        """What a model wrote, or has read before."""
+        return self.placeholders._mask_again(value) if self.placeholders else value
+
+    def with_real_values(self, offer: Offer, arguments: Any) -> Json:
+        """The checked arguments of a call. Only a tool gets what the placeholders stand for."""
+        if self.placeholders and offer.kind == "tool" and isinstance(arguments, dict):
+            # A stored run may be from a version that passed placeholders on as they were.
+            with suppress(InputError):
+                as_written = offer.checked(arguments, self.bound)
+                if is_to_be_replayed(self.ctx._branch, offer.target, as_written):
+                    return as_written
+            arguments = self.placeholders._restored(arguments, within_text=offer.target.effects)
+        return offer.checked(arguments, self.bound)
+
     def is_late(self) -> bool:
         return self.ends_at < inf and self.ctx.elapsed() >= self.ends_at
 
@@ -67,7 +96,7 @@ class Conversation:
 
         from wfkit.engine.tools._schema import faults
 
-        shape, value = self.agent.output, masked(given) if self.masks else given
+        shape, value = self.agent.output, self.masked(given)
         try:
             if shape is not None:
                 value = adapter_of(shape)[0].validate_python(value)
@@ -91,5 +120,6 @@ class Conversation:
         if (content := message.get("content")) is None and message.get("role") != "tool":
             return message
         if message.get("role") == "tool":
-            return message | {"content": as_text(masked(content) if self.masks else content)}
-        return message | {"content": masked(content)} if self.masks else message
+            result = self.placeholders.mask(content) if self.placeholders else content
+            return message | {"content": as_text(result)}
+        return message | {"content": self.masked(content)}

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from copy import copy
 from typing import Any
 
@@ -68,13 +68,13 @@ def _texts(value: Any) -> Iterator[str]:
         yield as_text(value)
 
 
-def masked(value: Any) -> Any:
+def masked(value: Any, mask: Callable[[str], str] = mask) -> Any:
     """Part by part, since JSON's escapes could hide where an address begins."""
     value = readable(value)
     if isinstance(value, dict):
-        return {mask(key): masked(item) for key, item in value.items()}
+        return {mask(key): masked(item, mask) for key, item in value.items()}
     if isinstance(value, list):
-        return [masked(item) for item in value]
+        return [masked(item, mask) for item in value]
     if isinstance(value, str | int) and (hidden := mask(str(value))) != str(value):
         return hidden
     return value

@@ -8,7 +8,6 @@ from wfkit.agents._answer import Answer, Stopped
 from wfkit.agents._compact import compacted
 from wfkit.agents._conversation import WITH_OUTPUT, Conversation
 from wfkit.agents._decision import Decision, read
-from wfkit.agents._guards import masked
 from wfkit.agents._offered_tools import AgentSpec
 from wfkit.agents._round import Round
 from wfkit.agents._spans import attributed
@@ -34,8 +33,12 @@ class AgentLoop(Conversation):
         inputs: Mapping[str, Any] | None = None,
         history: Iterable[Mapping[str, Any]] = (),
     ) -> Answer:
+        history = list(history)
+        if self.placeholders:
+            said = [] if self._is_masked_already else [*(m.get("content") for m in history), task]
+            self.placeholders.mask([*said, inputs])
         if inputs:
-            task += INPUTS + as_text(masked(inputs) if self.masks else inputs)
+            task += INPUTS + as_text(self.masked(inputs))
         self.messages = [self._screened(dict(m)) for m in history if m.get("role") != "system"]
         self._task = self.tell("user", task)
         while not self.value:

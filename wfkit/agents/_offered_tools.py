@@ -25,7 +25,7 @@ class AgentSpec(Protocol):
     rules: Sequence[Rule]
     bind: Mapping[str, str]
     may_ask: bool
-    mask: bool
+    mask: bool | Literal["numbered"]
     max_rounds: int
     deadline: float | None
     max_tokens: int

@@ -50,7 +50,10 @@ class Round:
                     self._report(call, *result)
 
     def _is_in_order(self, call: RequestedCall) -> bool:
-        return call.tool in self._offers and self._offers[call.tool].in_order
+        offer, placeholders = self._offers.get(call.tool), self._conversation.placeholders
+        # Side by side, two agents would number their placeholders in no fixed order.
+        is_numbered = bool(placeholders and placeholders.numbered)
+        return offer is not None and (offer.in_order or (offer.kind == "delegate" and is_numbered))
 
     def _together(self, calls: list[RequestedCall]) -> list[_Result]:
         conversation = self._conversation
@@ -72,7 +75,7 @@ class Round:
             return "not run", f"It was not run, because {self._failed} before it failed."
         arguments, problem = call.arguments, None
         try:
-            arguments = offer.checked(arguments, conversation.bound) if offer else arguments
+            arguments = conversation.with_real_values(offer, arguments) if offer else arguments
         except InputError as error:
             problem = str(error)
         key = json.dumps([call.tool, readable(arguments)], sort_keys=True)
@@ -87,7 +90,7 @@ class Round:
 
     def _perform(self, job: _Job, ctx: Context) -> _Result:
         conversation, reason = self._conversation, self._decision.reason
-        with attributed(ctx, self._agent, masked(reason) if conversation.masks else reason):
+        with attributed(ctx, self._agent, masked(reason) if conversation.placeholders else reason):
             outcome, result = self._dispatch(job, ctx)
         if job.offer.in_order and outcome in ("ok", "rejected"):
             if outcome == "ok" and job.offer.kind != "handoff":

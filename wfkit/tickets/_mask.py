@@ -1,6 +1,7 @@
 """Masking emails, phone numbers, card numbers and Chinese id numbers."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 from wfkit._errors import InputError
@@ -65,11 +66,16 @@ def mask(text: str) -> str:
     """
     if not isinstance(text, str):
         raise InputError(f"mask takes text, not {type(text).__name__}.")
+    return mask_with(text, lambda kind, _: f"[{kind}]")
+
+
+def mask_with(text: str, placeholder: Callable[[str, str], str]) -> str:
+    """The text with `placeholder(kind, value)` in place of each piece of personal data."""
     parts, end = [], 0
     for found in _FOUND.finditer(text if text.isascii() else text.translate(_FOLD)):
         kind = _kind_of_number(found[0]) if found.lastgroup == "digits" else found.lastgroup
-        if kind not in (None, "kept"):
-            parts += [text[end : found.start()], f"[{kind}]"]
+        if kind and kind != "kept":
+            parts += [text[end : found.start()], placeholder(kind, found[0])]
             end = found.end()
     return "".join([*parts, text[end:]])
 

@@ -69,6 +69,13 @@ def _lasting(branch: BranchState, tool: Tool, arguments: Mapping[str, Any]) -> E
     return None
 
 
+def is_to_be_replayed(branch: BranchState, tool: Tool, arguments: Mapping[str, Any]) -> bool:
+    """Whether a resumed run had come to this call, or to its approval, when it stopped."""
+    identity = _identity(branch, tool, arguments)
+    keys = key_of("tool", *identity), key_of("approval", branch.trace.node, identity)
+    return any(key in keys for key, _ in list(branch.record.owed))
+
+
 def really_runs(branch: BranchState, tool: Tool) -> bool:
     return not tool.effects or branch.env.effects or _sandbox(branch, tool) is not None
 
