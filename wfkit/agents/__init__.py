@@ -8,6 +8,8 @@ from wfkit.agents._documents import document_tools
 from wfkit.agents._guards import blocked, matches
 from wfkit.agents._mcp import McpServer
 from wfkit.agents._memory import Memory
+from wfkit.agents._moderation import moderate
+from wfkit.agents._placeholders import Placeholders
 from wfkit.agents._plan import Subtask
 from wfkit.agents._team import Team, Teamwork
 from wfkit.agents._web import web_search
@@ -18,6 +20,7 @@ __all__ = [
     "AuditTrail",
     "McpServer",
     "Memory",
+    "Placeholders",
     "Step",
     "Subtask",
     "Team",
@@ -26,5 +29,6 @@ __all__ = [
     "calculate",
     "document_tools",
     "matches",
+    "moderate",
     "web_search",
 ]

@@ -41,6 +41,7 @@ class Memory:
     user: the key of the state that names the user.
     keywords: phrases that call for a search.
     check: whether the model for the role "memory" is asked about a message without any of them.
+    threshold: the name of a parameter. Below it, the model's "no" does not spare the search.
     embed: a local embedding model to search with, in place of BM25.
     mask: whether personal data is masked in what is stored and in what a model reads.
     """
@@ -52,11 +53,13 @@ class Memory:
         user: str = "user",
         keywords: Iterable[str] = _KEYWORDS,
         check: bool = True,
+        threshold: str | None = None,
         embed: str | None = None,
         mask: bool = True,
     ) -> None:
         self._path = path if callable(path) else Path(path).expanduser().absolute()
         self._user, self._check, self._embed, self._mask = user, check, embed, mask
+        self._threshold = threshold
         self._has_keyword = blocked(*[keywords] if isinstance(keywords, str) else keywords)
         if embed:
             check_embedder(embed)
@@ -69,11 +72,21 @@ class Memory:
             why = "keyword"
         elif self._check:
             guess = ctx.classify(message, _VERDICTS, instructions=_CHECK, role="memory")
-            why = "model" if guess.label == "yes" else None
+            if guess.label == "yes":
+                why = "model"
+            elif self._threshold and not ctx.passes(
+                guess.confidence or 0, self._threshold, label="no"
+            ):
+                why = "unsure"
         hits: list[str] = ctx.call(self._searcher, user=user, query=message) if why else []
         kept = _reranked(ctx, message, hits) if len(hits) > _KEPT else hits
         ctx.note("recall", why=why, hits=len(hits), kept=kept)
         return kept
+
+    def search(self, ctx: Context, message: str) -> list[str]:
+        """Up to five of the user's memories, the best first. No model is asked."""
+        user, message = self._user_of(ctx), self._screened(message)
+        return list(ctx.call(self._searcher, user=user, query=message))
 
     def remember(self, ctx: Context, fact: str) -> None:
         """Store a fact about the run's user. It is taken back if the run fails."""

@@ -1,8 +1,9 @@
 from ._agent_samples import sample_assistant as sample_assistant
 from ._agent_samples import sample_research as sample_research
-from ._assistant import assistant as assistant
-from ._assistant_scorers import assistant_scorers as assistant_scorers
-from ._assistant_scorers import assistant_user as assistant_user
+from ._assistant._flow import assistant as assistant
+from ._assistant._helpdesk import ticket_tools as ticket_tools
+from ._assistant._scorers import assistant_scorers as assistant_scorers
+from ._assistant._scorers import assistant_user as assistant_user
 from ._intake._recipe import intake as intake
 from ._intake._scorers import intake_reviewer as intake_reviewer
 from ._intake._scorers import intake_scorers as intake_scorers

@@ -3,13 +3,14 @@
 from pathlib import Path
 from shutil import rmtree
 from tempfile import mkdtemp
+from typing import Any
 from weakref import finalize
 
 from wfkit import Workflow
 from wfkit._paths import BUNDLED_TICKETS
 from wfkit.agents import Memory, blocked
-from wfkit.recipes._assistant import assistant
-from wfkit.recipes._helpdesk import MEMORY, query
+from wfkit.recipes._assistant._flow import assistant
+from wfkit.recipes._assistant._helpdesk import MEMORY, query
 from wfkit.recipes._research import research
 
 _DOCUMENTS, _WEB = (BUNDLED_TICKETS.parent / "helpdesk" / name for name in ("documents", "web"))
@@ -29,13 +30,15 @@ _FACTS = {
 }
 
 
-def sample_assistant() -> Workflow:
+def sample_assistant(**options: Any) -> Workflow:
     """The assistant with sample documents, saved pages, and the users "u1" to "u3".
 
-    Its folder is a temporary one, which lasts as long as the workflow.
+    Its folder is a temporary one, which lasts as long as the workflow. `options`, such as
+    `prompts`, are passed to `assistant`.
     """
     folder = Path(mkdtemp(prefix="wfkit-assistant-"))
-    flow = assistant(folder, documents=_DOCUMENTS, web=_WEB, rules=[blocked("staff discount code")])
+    rules = [blocked("staff discount code")]
+    flow = assistant(folder, documents=_DOCUMENTS, web=_WEB, rules=rules, **options)
     finalize(flow.sandbox, rmtree, folder, ignore_errors=True)  # Copies of a workflow share this.
     rows = ", ".join(["(?, ?, ?, ?, ?, NULL)"] * len(_TICKETS))
     query(folder, f"INSERT INTO tickets VALUES {rows}", *(v for row in _TICKETS for v in row))

@@ -46,9 +46,15 @@ TABLE = [
     *_rows("wfkit.agents", "agents._team", "agents._team", "Team", "Teamwork"),
     *_rows("wfkit.recipes", "recipes._mail", "recipes._mail", "Smtp", "send_mail"),
     *_rows("wfkit.recipes", "recipes._orders", "recipes._orders", "Line", "Order"),
-    *_rows("wfkit.recipes", "recipes._readings", "recipes._readings", "Reading", "Readings"),
     *_rows(
-        "wfkit.recipes", "recipes._helpdesk", "recipes._helpdesk", "open_ticket", "close_ticket"
+        "wfkit.recipes", "recipes._assistant._readings", "recipes._readings", "Reading", "Readings"
+    ),
+    *_rows(
+        "wfkit.recipes",
+        "recipes._assistant._helpdesk",
+        "recipes._helpdesk",
+        "open_ticket",
+        "close_ticket",
     ),
     *_rows("wfkit.recipes", "recipes._order_book", "recipes._order_book", *_ORDER_TOOLS),
     *_rows("wfkit.recipes", "recipes._order_book", "recipes._order_book", "notify_purchasing"),

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from wfkit import Question, Run
-from wfkit.recipes._helpdesk import BEFORE, TICKETS, query
+from wfkit.recipes._assistant._helpdesk import BEFORE, TICKETS, query
 
 _Case = Mapping[str, Any]
 
@@ -21,6 +21,8 @@ def assistant_user(case: _Case, question: Question) -> str:
         routes = [reading["route"] for reading in question.state["readings"]]
         meant = expected["routes"][len(question.state["history"]) // 2]
         return str(routes.index(meant) + 1) if meant in routes else "None of those."
+    if question.node == "remember":
+        return "no"
     return "" if question.node == "reply" else "A colleague will be in touch."
 
 

@@ -1,4 +1,4 @@
-"""The assistant's world: a folder with the users' tickets and memories, and the tools for it."""
+"""The assistant's world: a folder with the users' tickets, memories and mail, and its tools."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -7,8 +7,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from wfkit import InputError, WfkitError, tool
+from wfkit import InputError, Tool, WfkitError, tool
 from wfkit._errors import check_format
+from wfkit.recipes._mail import Smtp, send_mail
+from wfkit.recipes._office import Office
 
 TICKETS, MEMORY, AUDIT = "tickets.db", "memory.db", "audit.db"
 BEFORE = "before.db"
@@ -101,4 +103,15 @@ def close_ticket(user: str, number: int, *, world: Path) -> _Row:
     return {"id": number, "subject": ticket["subject"], "status": "closed", "was": ticket["status"]}
 
 
-TICKET_TOOLS = (list_tickets, read_ticket, open_ticket, close_ticket)
+ticket_tools = (list_tickets, read_ticket, open_ticket, close_ticket)
+
+
+def mail_tool(home: Path, smtp: Smtp | None) -> Tool:
+    """`send_mail` for a world that is a folder. From an evaluation's copy, no server is reached."""
+
+    @tool(risky=True, timeout=120, name=send_mail.name, description=send_mail.description)
+    def send(to: str, subject: str, body: str, idempotency_key: str, *, world: Path) -> str:
+        Office(world, smtp if world == home else None).send(to, subject, body, idempotency_key)
+        return f"Sent to {to}."
+
+    return send

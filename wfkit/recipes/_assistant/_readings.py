@@ -40,7 +40,8 @@ class Readings:
     readings: list[Reading]
 
 
-def _language(text: str) -> int:
+def language_of(text: str) -> int:
+    """The place of its language in a pair of English and Chinese texts."""
     return int(bool(re.search("[\u4e00-\u9fff]", text)))
 
 
@@ -69,13 +70,13 @@ def readings_of(
     )
     if found:
         return [vars(reading) for reading in found.value.readings]
-    language = _language(message)
+    language = language_of(message)
     return [{"meaning": _PLAIN[r][language], "route": r} for r in _PLAIN if r in routes][:3]
 
 
 def question(message: str, readings: Sequence[Mapping[str, str]]) -> str:
     lines = (f"{n}. {reading['meaning']}" for n, reading in enumerate(readings, 1))
-    return "\n".join([_ASK[_language(message)], *lines])
+    return "\n".join([_ASK[language_of(message)], *lines])
 
 
 def chosen(answer: str, readings: Sequence[dict[str, str]]) -> dict[str, str] | None:

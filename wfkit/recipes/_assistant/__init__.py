@@ -1,0 +1,1 @@
+"""The assistant recipe: its workflow, prompts, help desk and scorers."""
