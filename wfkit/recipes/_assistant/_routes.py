@@ -26,7 +26,10 @@ def agent_for(route: str, prompt: str, tools: Sequence[Tool]) -> Agent:
         if not isinstance(tool, Tool):  # The tools of an agent here would escape the binding.
             raise InputError(f"actions cannot hold {tool!r:.60}. Declare each with @wk.tool().")
     is_personal = any("user" in tool.schema.get("properties", ()) for tool in tools)
-    return Agent(route, prompt, tools, bind={"user": "user"} if is_personal else {})
+    bind = {"user": "user"} if is_personal else {}
+    # What the user has confirmed stands, and the member of staff who takes over is told of it.
+    is_confirmed = all(tool.risky for tool in tools if tool.effects)
+    return Agent(route, prompt, tools, bind=bind, keep_effects=is_confirmed)
 
 
 def by_agent(agent: Agent, masking: _Masking) -> Callable[[Context], str]:
