@@ -122,7 +122,7 @@ def test_under_the_threshold_a_person_names_the_kind_and_confirms(office, guess)
 
 def test_fields_that_fail_their_check_go_to_a_person_however_sure_the_model_is(office):
     invented = TAP | {"flat": "9Z"}
-    asked, ticket = filed(office, [SURE, invented, invented], "confirm", threshold=0.6)
+    asked, ticket = filed(office, [SURE, invented], "confirm", threshold=0.6)
     assert "9Z" in asked[0] and "9Z" not in str(ticket["fields"])
 
 

@@ -13,7 +13,7 @@ from wfkit.engine._state import Params
 from wfkit.engine._thresholds import threshold_for
 from wfkit.engine.human._ask import ask_human
 from wfkit.engine.llm._classify import opinion, voted
-from wfkit.engine.llm._extract import extractor
+from wfkit.engine.llm._extract import Examples, extractor
 from wfkit.engine.llm._guess import FieldGuess, Guess
 from wfkit.engine.llm._repair import Attempt, Checked, Checks, Rule, repair
 from wfkit.engine.runtime._branch import BranchState
@@ -163,13 +163,18 @@ class Context:
         *,
         instructions: str | None = None,
         role: str | None = None,
+        examples: Examples | None = None,
         **checks: Any,
     ) -> Checked:
         """Have a model fill in `shape`: a pydantic model, a dataclass, or a dict of types.
 
         It takes the checks and limits of `repair`. The result's `.value` is None if none passed.
+        `examples` are pairs of a text and its fields, which the model sees as earlier turns. With
+        a list of them, even an empty one, the prompt lists the fields in place of their JSON
+        Schema, which small models follow better.
         """
-        return self.repair(extractor(self.llm, text, shape, instructions, role), **checks)
+        attempt = extractor(self.llm, text, shape, instructions, role, examples)
+        return self.repair(attempt, **checks)
 
     def repair(
         self,

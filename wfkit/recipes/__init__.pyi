@@ -12,8 +12,8 @@ from ._mail import send_mail as send_mail
 from ._office import Office as Office
 from ._order_scorers import order_scorers as order_scorers
 from ._orders import orders as orders
-from ._research import research as research
-from ._research_scorers import research_scorers as research_scorers
+from ._research._recipe import research as research
+from ._research._scorers import research_scorers as research_scorers
 from ._samples import cases as cases
 from ._samples import sample_email as sample_email
 from ._samples import sample_office as sample_office

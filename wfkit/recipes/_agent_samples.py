@@ -11,7 +11,7 @@ from wfkit._paths import BUNDLED_TICKETS
 from wfkit.agents import Memory, blocked
 from wfkit.recipes._assistant._flow import assistant
 from wfkit.recipes._assistant._helpdesk import MEMORY, query
-from wfkit.recipes._research import research
+from wfkit.recipes._research._recipe import research
 
 _DOCUMENTS, _WEB = (BUNDLED_TICKETS.parent / "helpdesk" / name for name in ("documents", "web"))
 _TICKETS = [
@@ -49,6 +49,6 @@ def sample_assistant(**options: Any) -> Workflow:
     return flow
 
 
-def sample_research() -> Workflow:
+def sample_research(*, embed: str | None = None, prompts: str = "standard") -> Workflow:
     """The research team with sample documents, and saved pages in place of the web."""
-    return research(documents=_DOCUMENTS, web=_WEB)
+    return research(documents=_DOCUMENTS, web=_WEB, embed=embed, prompts=prompts)

@@ -19,6 +19,8 @@ __all__ = [
     *("office", "prioritise", "register", "sandbox", "send_back"),
 ]
 
+_GUIDED = "Name the kind of the message, by what its writer wants. Keep the reason to three words."
+
 office = Office()
 sandbox = office.throwaway
 _writes = tool(effects=True, idempotent=True, transient=sqlite3.OperationalError)
@@ -76,19 +78,20 @@ def _passes(ctx: Context) -> bool | None:
 
 def classify(ctx: Context, kinds: Kinds = SAMPLE_KINDS) -> None:
     """A model names the kind. If it names none, a person does."""
-    if not _model_names_kind(ctx, kinds):
+    if not _model_names_kind(ctx, kinds, guided=False):
         _person_names_kind(ctx, kinds)
 
 
-def gated_classify(ctx: Context, kinds: Kinds = SAMPLE_KINDS) -> None:
+def gated_classify(ctx: Context, kinds: Kinds = SAMPLE_KINDS, guided: bool = False) -> None:
     """As `classify`, but under the threshold a person names the kind too."""
-    if not _model_names_kind(ctx, kinds) or _passes(ctx) is False:
+    if not _model_names_kind(ctx, kinds, guided) or _passes(ctx) is False:
         _person_names_kind(ctx, kinds)
 
 
-def _model_names_kind(ctx: Context, kinds: Kinds) -> bool:
-    described = {name: kind.description for name, kind in kinds.items()}
-    guess = ctx.classify(ctx.state["text"], described, role="classify")
+def _model_names_kind(ctx: Context, kinds: Kinds, guided: bool) -> bool:
+    described = {name: kind.described(with_examples=guided) for name, kind in kinds.items()}
+    instructions = _GUIDED if guided else None
+    guess = ctx.classify(ctx.state["text"], described, instructions=instructions, role="classify")
     ctx.state.update(label=guess.label, confidence=guess.confidence)
     return bool(guess.label)
 

@@ -14,6 +14,17 @@ def signature(tool: _Schema) -> str:
     return f"{tool['name']}({arguments}): {tool.get('description', '')}".removesuffix(": ")
 
 
+def field_lines(schema: _Schema) -> str:
+    """An object's fields as a list, such as `- most (integer): How many to find.`"""
+    definitions = schema.get("$defs", {})
+    if "$ref" in schema:
+        schema = definitions[schema["$ref"].rpartition("/")[2]]
+    return "\n".join(
+        f"- {name} ({_type(part, definitions)}): {part.get('description', '')}".removesuffix(": ")
+        for name, part in schema["properties"].items()
+    )
+
+
 def _fields(schema: _Schema, definitions: _Schema) -> str:
     fields = []
     for name, part in schema.get("properties", {}).items():

@@ -6,10 +6,19 @@ from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
+from pydantic import BaseModel
+
 from wfkit import Context
 from wfkit.recipes._amounts import read_amount
 from wfkit.recipes._intake._kinds import Kind
 from wfkit.recipes._intake._rules import folded
+
+_STANDARD = "Extract the fields of this customer's {kind}."
+_GUIDED = (
+    'Fill in the fields of a message of the kind "{kind}". Give null for what the message does '
+    "not state, and true only for what it clearly says. Copy names, codes and numbers exactly as "
+    "it writes them, in its language."
+)
 
 
 def extract_fields(
@@ -23,19 +32,27 @@ def extract_fields(
         return None, "The model can only classify."
     notes = "".join(f"\nA reviewer sent it back with this note: {note}" for note in state["notes"])
     source = "\n".join([state["text"], *state["notes"]])
+    instructions = (_GUIDED if guided else _STANDARD).format(kind=state["label"])
     checked = ctx.extract(
         state["text"],
         kind.model,
-        instructions=f"Extract the fields of this customer's {state['label']}.{notes}",
+        instructions=instructions + notes,
         role="extract",
-        rules=[lambda found: _feedback(_invented(kind, kind.values(found), source))],
+        examples=kind.examples if guided else None,
+        rules=[] if guided else [lambda found: _feedback(_invented(kind, found, source))],
     )
-    return kind.stored(checked.value) if checked else None, checked.problem
+    if not checked:
+        return None, checked.problem
+    # A small model that is told of an invented value gives it again, so a person is told.
+    invented = _invented(kind, checked.value, source)
+    said = ", ".join(f"{name} {value!r:.40}" for name, value in invented.items())
+    problem = f"Left empty, as the message does not have it: {said}." if invented else None
+    return kind.stored(checked.value) | dict.fromkeys(invented), problem
 
 
-def _invented(kind: Kind, values: Mapping[str, Any], source: str) -> dict[str, Any]:
+def _invented(kind: Kind, found: BaseModel, source: str) -> dict[str, Any]:
     """The fields that should be copied, with the values that the text does not have."""
-    text = folded(source)
+    values, text = kind.values(found), folded(source)
     return {name: values[name] for name in kind.copied if not _is_in(values[name], text)}
 
 

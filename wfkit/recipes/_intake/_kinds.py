@@ -1,26 +1,28 @@
 """Kinds of message: each has a description, its fields, and the rules for its priority."""
 
 import inspect
+import json
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from pydantic import BaseModel, TypeAdapter, create_model
+from pydantic import BaseModel, TypeAdapter, ValidationError, create_model
 
 from wfkit import InputError
 from wfkit._errors import listing, suggestion
 from wfkit.recipes._intake._rules import Condition, folded, read_rule
 
 PRIORITIES = ("P0", "P1", "P2")
+_SETTINGS = {"copied", "default_priority", "examples", "priority_rules"}
 
 
 class Kind:
     """One kind, read from a pydantic model's docstring, fields and class variables."""
 
     def __init__(self, model: type[BaseModel], priorities: Sequence[str]) -> None:
-        for name in model.model_fields.keys() & {"priority_rules", "default_priority", "copied"}:
+        for name in model.model_fields.keys() & _SETTINGS:
             raise InputError(f"{name} would be asked of the model. Write {name}: ClassVar = ...")
         self.model, self._priorities = model, priorities
-        self.description = inspect.cleandoc(model.__doc__ or "") or None
+        self._description = inspect.cleandoc(model.__doc__ or "")
         self._attributes = {info.alias or name: name for name, info in model.model_fields.items()}
         self.types = {
             name: TypeAdapter[Any](model.model_fields[attribute].annotation)
@@ -35,6 +37,7 @@ class Kind:
         default = getattr(model, "default_priority", None)
         self._default = priorities[-1] if default is None else self._known(default)
         self._rules = self._read_rules(getattr(model, "priority_rules", {}))
+        self.examples = self._read_examples(getattr(model, "examples", {}))
 
     def _known(self, priority: object) -> str:
         if str(priority) not in self._priorities:
@@ -54,6 +57,31 @@ class Kind:
             ]
             for priority, rules in given.items()
         }
+
+    def _read_examples(self, given: object) -> list[tuple[str, dict[str, Any]]]:
+        if not isinstance(given, Mapping):
+            raise InputError("examples maps each message to its fields.")
+        examples = []
+        for text, fields in given.items():
+            which = f"The example {listing([str(text)])}"
+            for name in fields if isinstance(fields, Mapping) else ():
+                if name not in self.types:
+                    hint = suggestion(name, self.types)
+                    raise InputError(f'{which} has the unknown field "{name}". {hint}')
+            try:
+                examples.append((str(text), self.stored(self.model.model_validate(fields or {}))))
+            except ValidationError as error:
+                fault = error.errors()[0]
+                where = "".join(f", {name}" for name in fault["loc"])
+                raise InputError(f"{which}{where}: {fault['msg']}.") from None
+        return examples
+
+    def described(self, with_examples: bool) -> str:
+        """What the model that names the kind is told of this one."""
+        if not (with_examples and self.examples):
+            return self._description
+        shown = " ".join(json.dumps(text, ensure_ascii=False) for text, _ in self.examples)
+        return f"{self._description} Examples: {shown}".lstrip()
 
     def values(self, found: BaseModel) -> dict[str, Any]:
         """The fields as Python values, under the names that the model is shown."""

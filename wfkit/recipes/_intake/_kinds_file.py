@@ -46,6 +46,7 @@ class _KindEntry(_KindsPart):
     fields: dict[Any, Any] = {}
     priority_rules: dict[Any, Any] = {}
     default_priority: str | None = None
+    examples: dict[Any, Any] = {}
 
 
 class _FileEntry(_KindsPart):
@@ -86,8 +87,9 @@ def _model(file: YamlFile, name: object, given: object) -> type[BaseModel]:
             definitions[f"field_{number}"] = _definition(str(key), field)
         if field.copied:
             copied.append(str(key))
-    model: Any = create_model(str(name), __doc__=kind.description, **definitions)
-    model.copied = copied
+    config = ConfigDict(coerce_numbers_to_str=True)
+    model: Any = create_model(str(name), __doc__=kind.description, __config__=config, **definitions)
+    model.copied, model.examples = copied, kind.examples
     model.priority_rules, model.default_priority = kind.priority_rules, kind.default_priority
     return model  # type: ignore[no-any-return]
 

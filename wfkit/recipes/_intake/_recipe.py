@@ -31,8 +31,9 @@ def intake(
 
     kinds: a YAML file, a list of pydantic models, or a mapping from each name to its model or its
         description. A listed model is named by its title, or else by its class. Its docstring
-        describes it, and it may have the class variables `priority_rules` and `default_priority`,
-        as in the file, and `copied`, a list of its fields. The default is four sample kinds.
+        describes it, and it may have the class variables `priority_rules`, `default_priority`
+        and `examples`, as in the file, and `copied`, a list of its fields. The default is four
+        sample kinds.
     threshold: the confidence in the kind from which a ticket whose fields pass their checks is
         filed with no person. With None, a person confirms every ticket.
     priorities: their names, the most pressing first, unless a file of kinds gives them.
@@ -54,7 +55,7 @@ def intake(
         flow.world, flow.sandbox = office, office.throwaway
     nodes = read_yaml(_GRAPH, "a workflow").document["nodes"]
     for name, step in {
-        "classify": partial(steps.gated_classify, kinds=found),
+        "classify": partial(steps.gated_classify, kinds=found, guided=guided),
         "extract": partial(steps.extract, kinds=found, guided=guided),
         "prioritise": partial(steps.prioritise, kinds=found),
         "send_back": partial(steps.send_back, kinds=found, guided=guided),

@@ -25,6 +25,32 @@ class QuestionFields(_Message):
 
     copied: ClassVar[list[str]] = ["order_number"]
     priority_rules: ClassVar[dict[str, Any]] = {"P1": {"urgent": True}}
+    examples: ClassVar[dict[str, Any]] = {
+        "Is the kettle safe in a dishwasher?": {
+            "summary": "Washing the kettle.",
+            "topic": "product",
+            "order_number": None,
+            "urgent": False,
+        },
+        "Where is parcel 77310? I need it tonight.": {
+            "summary": "A parcel's whereabouts.",
+            "topic": "delivery",
+            "order_number": "77310",
+            "urgent": True,
+        },
+        "密码在哪里修改？": {
+            "summary": "修改密码。",
+            "topic": "account",
+            "order_number": None,
+            "urgent": False,
+        },
+        "Which cards can I pay with?": {
+            "summary": "Ways to pay.",
+            "topic": "billing",
+            "order_number": None,
+            "urgent": False,
+        },
+    }
 
 
 class FaultFields(_Message):
@@ -42,6 +68,32 @@ class FaultFields(_Message):
         "P0": [{"harm": True}, {"blocked": True, "affected": "everyone"}],
         "P1": [{"blocked": True}, {"affected": ["several", "everyone"]}],
     }
+    examples: ClassVar[dict[str, Any]] = {
+        "My radio hums a little, but it still plays.": {
+            "summary": "It hums.",
+            "product": "radio",
+            "error_code": None,
+            "affected": "one person",
+            "blocked": False,
+            "harm": False,
+        },
+        "The till shows F12 in all our shops, so no sale is possible.": {
+            "summary": "No sales.",
+            "product": "till",
+            "error_code": "F12",
+            "affected": "everyone",
+            "blocked": True,
+            "harm": False,
+        },
+        "我们组几个人的台灯冒烟了，先换了别的用。": {
+            "summary": "冒烟。",
+            "product": "台灯",
+            "error_code": None,
+            "affected": "several",
+            "blocked": False,
+            "harm": True,
+        },
+    }
 
 
 class ComplaintFields(_Message):
@@ -58,6 +110,36 @@ class ComplaintFields(_Message):
         "P0": {"legal_threat": True},
         "P1": {"amount": {"above": 0}},
     }
+    examples: ClassVar[dict[str, Any]] = {
+        "Your agent was rude and hung up on me.": {
+            "summary": "A rude agent.",
+            "topic": "service",
+            "order_number": None,
+            "amount": None,
+            "legal_threat": False,
+        },
+        "Parcel K88 never came. Return my 35 euros, or I will sue.": {
+            "summary": "A lost parcel.",
+            "topic": "delivery",
+            "order_number": "K88",
+            "amount": 35,
+            "legal_threat": True,
+        },
+        "这把椅子做工太差，很失望。": {
+            "summary": "做工差。",
+            "topic": "product",
+            "order_number": None,
+            "amount": None,
+            "legal_threat": False,
+        },
+        "The invoice is 60 too high. Pay that back.": {
+            "summary": "Overcharged.",
+            "topic": "billing",
+            "order_number": None,
+            "amount": 60,
+            "legal_threat": False,
+        },
+    }
 
 
 class SuggestionFields(_Message):
@@ -67,6 +149,11 @@ class SuggestionFields(_Message):
     product: str | None = Field(description="Its name, in the message's own word, or null")
 
     copied: ClassVar[list[str]] = ["product"]
+    examples: ClassVar[dict[str, Any]] = {
+        "Please consider a timer for the oven.": {"summary": "A timer.", "product": "oven"},
+        "建议给水壶加个保温档。": {"summary": "保温档。", "product": "水壶"},
+        "You could open on Sundays too.": {"summary": "Sunday opening.", "product": None},
+    }
 
 
 class _Other(BaseModel):

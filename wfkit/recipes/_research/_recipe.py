@@ -5,6 +5,7 @@ from dataclasses import asdict, replace
 
 from wfkit import END, Context, InputError, Workflow
 from wfkit.agents import Agent, Answer, Team, calculate, document_tools, web_search
+from wfkit.recipes._research import _guided
 
 _Path = str | os.PathLike[str]
 _LOOK_UP = (
@@ -19,12 +20,27 @@ _WRITE = (
 )
 
 
-def research(*, documents: _Path | None = None, web: _Path | None = None) -> Workflow:
+def research(
+    *,
+    documents: _Path | None = None,
+    web: _Path | None = None,
+    embed: str | None = None,
+    prompts: str = "standard",
+) -> Workflow:
     """Answer the question in `text` from a folder of documents, a SearXNG address, or both.
+
+    embed: an embedding model, to search the documents by meaning too, as in `document_tools`.
+    prompts: "standard", or "guided", under which each role first takes one small step.
 
     The model's roles are "planner", "researcher", "calculator" and "writer".
     """
-    tools = [*(document_tools(documents) if documents else ()), *([web_search(web)] if web else ())]
+    if prompts not in ("standard", "guided"):
+        raise InputError(f'prompts is "standard" or "guided", not {prompts!r:.60}.')
+    if embed and not documents:
+        raise InputError("embed is for searching documents. Give documents=FOLDER too.")
+    guided = prompts == "guided"
+    tools = document_tools(documents, embed=embed, hint=guided) if documents else []
+    tools += [web_search(web)] if web else []
     if not tools:
         raise InputError("research needs documents=FOLDER or web=ADDRESS.")
     sources = {"in our documents": documents, "on the web": web}
@@ -46,6 +62,8 @@ def research(*, documents: _Path | None = None, web: _Path | None = None) -> Wor
         ),
     ]
     writer = Agent("writer", _WRITE)
+    if guided:
+        workers, writer = list(map(_guided.guided, workers)), _guided.guided(writer)
     flow = Workflow("research", {"parallel": True, "max_rounds": 6})
 
     @flow.node(to=[END, "escalate"], on_error="escalate")
@@ -53,7 +71,8 @@ def research(*, documents: _Path | None = None, web: _Path | None = None) -> Wor
         if not str(ctx.state.get("text") or "").strip():
             raise InputError('The state has no question in "text".')
         limited = [replace(agent, max_rounds=ctx.params["max_rounds"]) for agent in workers]
-        team = Team(limited, writer=writer, parallel=ctx.params["parallel"])
+        plan = _guided.plan(ctx, ctx.state["text"]) if guided else None
+        team = Team(limited, plan=plan, writer=writer, parallel=ctx.params["parallel"])
         work = team.run(ctx, ctx.state["text"])
         ctx.state.update(
             answer=work.value,
