@@ -55,6 +55,16 @@ def test_the_assistant_searches_by_meaning(pages, tmp_path):
     assert flow.run({"text": "Money back?", "user": "u1"}, llm=llm).state["reply"] == "Yes."
 
 
+def test_research_searches_by_meaning(pages):
+    flow = wk.recipes.research(documents=pages, embed=ENGLISH, prompts="guided")
+    asked = "can I get my money back"
+    replies = [{"facts": [asked]}, ("reimbursed", {"value": "within 14 days"}), {"expressions": []}]
+    replies += [{"answer": "Yes, within 14 days."}, {"label": "supported", "confidence": 0.9}]
+    with wk.ScriptedLLM(replies) as llm:
+        run = flow.run({"text": asked}, llm=llm)
+    assert (run.state["answer"], run.state["sources"]) == ("Yes, within 14 days.", ["a.md"])
+
+
 def test_a_multilingual_model_finds_chinese_even_at_the_end_of_a_long_passage(downloaded, tmp_path):
     downloaded(MULTILINGUAL, "model.safetensors", "torch", "transformers")
     refunds = "本店位于市中心，交通便利。" * 40 + "购买后十四天内可申请全额退款，款项原路返还。" * 8

@@ -64,8 +64,9 @@ MESSAGES = [
     ("我想退租", "退租", {"搬出日期": None, "押金": None}, "soon"),
     ("Thank you for the new door!", "thanks", {}, "routine"),
 ]
+RIGHT = {"label": "right", "confidence": 0.8}
 CASES = [
-    {"id": f"T{n}", "text": text, "label": kind, "script": {"extract": fields}}
+    {"id": f"T{n}", "text": text, "label": kind, "script": {"extract": fields, "check": RIGHT}}
     | {"expected": {"priority": priority, "fields": fields}}
     for n, (text, kind, fields, priority) in enumerate(MESSAGES)
 ]
@@ -127,6 +128,38 @@ def test_fields_that_fail_their_check_go_to_a_person_however_sure_the_model_is(o
 
 
 @pytest.mark.parametrize(
+    "verdict", [RIGHT | {"confidence": 0.05}, {"label": "right"}, RIGHT | {"label": "wrong"}]
+)
+def test_fields_that_the_check_doubts_go_to_a_person(office, verdict):
+    asked, ticket = filed(office, [SURE, TAP, (DRIP, verdict)], "确认", threshold=0.6)
+    assert "not sure that the fields are right" in asked[0] and ticket["status"] == "confirmed"
+
+
+def test_the_check_of_the_fields_can_be_left_out(office):
+    flow = wk.recipes.intake(office, KINDS, threshold=0.6)
+    flow.params["fields_threshold"] = None
+    with wk.ScriptedLLM([SURE, TAP]) as llm:
+        assert flow.run({"text": DRIP}, llm=llm).state["status"] == "filed"
+
+
+def test_the_users_examples_are_shown_as_earlier_turns(office, tmp_path):
+    example = "    examples:\n      Sparks in 2A: {flat: 2A, trade: electrician, danger: true}\n"
+    file = tmp_path / "kinds.yaml"
+    file.write_text(KINDS.read_text("utf-8").replace("  退租:", f"{example}  退租:"), "utf-8")
+    with wk.ScriptedLLM([SURE, TAP]) as llm:
+        run = wk.recipes.intake(office, file).run({"text": DRIP}, llm=llm)
+    naming, filling = (event.data["messages"] for event in run.events if event.kind == "llm")
+    shown, fields, asked = (message["content"] for message in filling[1:])
+    assert "Sparks in 2A" in str(naming) and (shown, asked) == ("Sparks in 2A", DRIP)
+    assert json.loads(fields) == {
+        "flat": "2A",
+        "trade": "electrician",
+        "danger": True,
+        "days": None,
+    }
+
+
+@pytest.mark.parametrize(
     "answer",
     ["danger: yes; flat = null", "Danger：是；flat：无", {"danger": True, "flat": None}],
 )
@@ -137,33 +170,36 @@ def test_a_persons_correction_needs_no_model_and_sets_the_priority_again(office,
 
 
 def test_a_person_gives_the_users_own_kind_and_priority(office):
-    answers = ["send back", "退租。", "send back", "Routine", "confirm"]
+    answers = ["退回", "退租。", "cancel", "Routine", "通过"]
     _, ticket = filed(office, [SURE, TAP, {"搬出日期": None, "押金": None}], *answers)
     assert (ticket["kind"], ticket["priority"]) == ("退租", "routine")
 
 
 def test_a_listed_model_is_named_by_its_class(office):
-    replies, own = [SURE | {"label": "Repair"}, TAP], {"priorities": PRIORITIES, "threshold": 0.6}
+    replies = [SURE | {"label": "Repair"}, TAP, RIGHT]
+    own = {"priorities": PRIORITIES, "threshold": 0.6}
     _, ticket = filed(office, replies, kinds=[Repair, Notice], **own)
     assert (ticket["kind"], ticket["priority"]) == ("Repair", "soon")
 
 
 def test_a_negative_number_counts_as_copied(office):
     fields = {"搬出日期": None, "押金": -20}
-    _, ticket = filed(office, [SURE | {"label": "退租"}, fields], text="押金-20元", threshold=0.6)
+    replies = [SURE | {"label": "退租"}, fields, RIGHT]
+    _, ticket = filed(office, replies, text="押金-20元", threshold=0.6)
     assert ticket["fields"] == fields
 
 
-def test_the_threshold_can_be_swept():
+def test_the_thresholds_of_the_kind_and_of_the_fields_can_be_swept():
     guesses = [{"label": "thanks", "confidence": 0.3}, {"label": "repair", "confidence": 0.9}]
     cases = [
-        CASES[0] | {"id": str(n), "script": {"classify": guess, "extract": TAP}}
+        CASES[0] | {"id": str(n), "script": CASES[0]["script"] | {"classify": guess}}
         for n, guess in enumerate(guesses)
     ]
     llm = wk.model("mock-agent", cases=cases, bad_arguments=0, wrong_value=0)
     flow = wk.recipes.intake(kinds=KINDS)
-    table = wk.sweep(flow, pd.DataFrame(cases), llm=llm, grid={"threshold": [0.2, 0.6, 1]}).table
-    assert list(table["auto_rate"]) == [1, 0.5, 0]
+    grid = {"fields_threshold": [0.7, 0.9], "threshold": [0.2, 0.6, 1]}
+    table = wk.sweep(flow, pd.DataFrame(cases), llm=llm, grid=grid).table
+    assert list(table.sort_values(list(grid))["auto_rate"]) == [1, 0.5, 0, 0.5, 0, 0]
 
 
 @pytest.mark.parametrize("arguments", [{}, {"kinds": str(KINDS)}])
@@ -194,6 +230,8 @@ def test_a_suite_runs_intake_on_a_file_with_other_labels(tmp_path, monkeypatch, 
         ("at_least", "atleast", 'line 5: .*no comparison "atleast". Did you mean "at_least"'),
         ("given: true", "above: 3", 'line 5: .*"above" compares numbers or dates'),
         ("priority: soon", "priority: P1", 'line 17: .*"P1" is not among the priorities'),
+        ("default_priority: soon", "examples: {Bye: {押: 1}}", 'line 17: .*unknown field "押"'),
+        ("default_priority: soon", "examples: {Bye: {押金: all}}", 'line 17: .*"Bye", 押金'),
         ("  thanks:", "  repair:", "line 25: This is not valid YAML: found duplicate key"),
     ],
 )

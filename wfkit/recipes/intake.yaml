@@ -4,6 +4,7 @@ name: intake
 params:
   most_returns: 2
   threshold: null  # With none, a person confirms every ticket.
+  fields_threshold: 0.6  # With none, no model checks the fields of a ticket that is filed.
 max_steps: 40
 world: wfkit.recipes.intake_steps:office
 sandbox: wfkit.recipes.intake_steps:sandbox
@@ -27,7 +28,7 @@ nodes:
   confirm:
     run: wfkit.recipes.intake_steps:gated_confirm
     to: [file, send_back]
-    writes: status
+    writes: [status, problem]
   send_back:
     run: wfkit.recipes.intake_steps:send_back
     to: [extract, confirm, file]

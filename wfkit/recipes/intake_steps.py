@@ -7,7 +7,7 @@ from typing import Any
 
 from wfkit import Context, InputError, tool
 from wfkit.recipes._intake._corrections import corrected
-from wfkit.recipes._intake._fields import extract_fields
+from wfkit.recipes._intake._fields import extract_fields, fields_pass
 from wfkit.recipes._intake._kinds import Kinds
 from wfkit.recipes._intake._rules import folded
 from wfkit.recipes._intake._sample_kinds import OTHER_KIND, SAMPLE_KINDS
@@ -124,11 +124,15 @@ def confirm(ctx: Context) -> str:
     return "file"
 
 
-def gated_confirm(ctx: Context) -> str:
-    """As `confirm`, but a ticket that passed the threshold and every check needs no person."""
-    if ctx.state["returns"] or ctx.state["problem"] or not _passes(ctx):
+def gated_confirm(ctx: Context, kinds: Kinds = SAMPLE_KINDS) -> str:
+    """As `confirm`, but a ticket whose kind and fields pass their gates needs no person."""
+    state = ctx.state
+    if state["returns"] or state["problem"] or not _passes(ctx):
         return confirm(ctx)
-    ctx.state["status"] = "filed"
+    if not fields_pass(ctx, kinds.get(state["label"], OTHER_KIND)):
+        state["problem"] = "The check is not sure that the fields are right."
+        return confirm(ctx)
+    state["status"] = "filed"
     return "file"
 
 

@@ -1,5 +1,6 @@
 """Having a model fill in a kind's fields, and checking that it copied and did not invent."""
 
+import json
 import re
 from collections.abc import Mapping
 from contextlib import suppress
@@ -19,6 +20,11 @@ _GUIDED = (
     "not state, and true only for what it clearly says. Copy names, codes and numbers exactly as "
     "it writes them, in its language."
 )
+_CHECK = 'Check the fields that were filled in for a message of the kind "{kind}".'
+_VERDICTS = {
+    "right": "each field agrees with the message",
+    "wrong": "a field says what the message does not, or misses what it does say",
+}
 
 
 def extract_fields(
@@ -48,6 +54,25 @@ def extract_fields(
     said = ", ".join(f"{name} {value!r:.40}" for name, value in invented.items())
     problem = f"Left empty, as the message does not have it: {said}." if invented else None
     return kind.stored(checked.value) | dict.fromkeys(invented), problem
+
+
+def fields_pass(ctx: Context, kind: Kind) -> bool:
+    """Whether the model for the role "check" is sure enough that the fields are right."""
+    state = ctx.state
+    if not state["fields"] or ctx.params.get("fields_threshold") is None:
+        return True
+    meanings = [
+        f"- {info.alias or name}: {info.description}"
+        for name, info in kind.model.model_fields.items()
+        if info.description
+    ]
+    verdict = ctx.classify(
+        f"Message:\n{state['text']}\n\nFields: {json.dumps(state['fields'], ensure_ascii=False)}",
+        _VERDICTS,
+        instructions="\n".join([_CHECK.format(kind=state["label"]), *meanings]),
+        role="check",
+    )
+    return verdict.label == "right" and ctx.passes(verdict.confidence, "fields_threshold")
 
 
 def _invented(kind: Kind, found: BaseModel, source: str) -> dict[str, Any]:

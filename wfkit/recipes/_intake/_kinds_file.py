@@ -1,4 +1,4 @@
-"""Kinds from a YAML file, each made into a pydantic model. docs/intake.md gives the format."""
+"""Kinds from a YAML file, as pydantic models. docs/recipes/intake.md has the format."""
 
 from collections.abc import Mapping
 from datetime import date

@@ -34,14 +34,14 @@ def intake(
         describes it, and it may have the class variables `priority_rules`, `default_priority`
         and `examples`, as in the file, and `copied`, a list of its fields. The default is four
         sample kinds.
-    threshold: the confidence in the kind from which a ticket whose fields pass their checks is
-        filed with no person. With None, a person confirms every ticket.
+    threshold: the confidence in the kind from which a ticket is filed with no person, if a check
+        of its fields reaches the parameter `fields_threshold`. With None, a person confirms all.
     priorities: their names, the most pressing first, unless a file of kinds gives them.
     labels: those of the tickets, which `wfkit eval` passes. With `kinds`, each must be one.
         Without, they become kinds with no fields, unless all are sample kinds.
     prompts: "standard" or "guided". The default is "guided" for your own kinds.
 
-    The state has `text`, and may have `sender`. The model's roles are "classify" and "extract".
+    The state has `text`, and may have `sender`. The roles are "classify", "extract" and "check".
     """
     if not isinstance(office, Office | None):
         raise InputError(f"office is an Office, not {office!r:.60}. Give kinds as kinds=.")
@@ -58,6 +58,7 @@ def intake(
         "classify": partial(steps.gated_classify, kinds=found, guided=guided),
         "extract": partial(steps.extract, kinds=found, guided=guided),
         "prioritise": partial(steps.prioritise, kinds=found),
+        "confirm": partial(steps.gated_confirm, kinds=found),
         "send_back": partial(steps.send_back, kinds=found, guided=guided),
     }.items():
         declare = flow.node(nodes[name]["to"], name=name, writes=nodes[name]["writes"])

@@ -1,6 +1,7 @@
 """The guided prompts: each role first takes one small step, and code does the rest.
 
-Where a step gives nothing that passes its check, the role's agent takes over.
+Where a step gives nothing, the role's agent takes over. Where it gives something that fails its
+check, a person does, since a small model that is told of a wrong value gives it again.
 """
 
 import re
@@ -33,10 +34,11 @@ class GuidedAgent(Agent):
         inputs: _Inputs | None = None,
         history: Iterable[Mapping[str, Any]] = (),
     ) -> Answer:
-        if answer := self.step(ctx, self, task, inputs or {}):
-            ctx.note("answer", agent=self.name, rounds=1, stopped=None, reason="")
-            return answer
-        return super().run(ctx, task, inputs=inputs, history=history)
+        answer = self.step(ctx, self, task, inputs or {})
+        if answer is None:
+            return super().run(ctx, task, inputs=inputs, history=history)
+        ctx.note("answer", agent=self.name, rounds=1, stopped=answer.stopped, reason="")
+        return answer
 
 
 def guided(agent: Agent) -> Agent:
@@ -70,22 +72,26 @@ def plan(ctx: Context, question: str) -> list[Subtask] | None:
 def _look_up(ctx: Context, agent: Agent, task: str, inputs: _Inputs) -> Answer | None:
     """Code searches every source. The model copies the fact, and code finds its passage."""
     query = task.partition("\n")[0]
-    searches: list[Step] = []
+    hits = []
     for tool in agent.tools:
         if isinstance(tool, Tool) and "query" in tool.schema["properties"]:
             with suppress(WfkitError, OSError):
-                hits = ctx.call(tool, query=query)[:_PASSAGES_FROM_EACH]
-                searches.append(Step(agent.name, 1, "", tool.name, {"query": query}, "ok", hits))
-    hits = [hit for search in searches for hit in search.result]
+                hits += ctx.call(tool, query=query)[:_PASSAGES_FROM_EACH]
     if inputs or not hits:
         return None
     passages = "\n".join(f"- {' '.join(hit['text'].split())}" for hit in hits)
     found = _ask(ctx, agent.name, LOOK_UP, f"Passages:\n{passages}\n\nFind: {query}")
-    value = found.value["value"] if found else None
-    if not (value and (hit := _passage_with(value, hits))):
+    if not (found and (value := found.value["value"])):
         return None
+    if (hit := _passage_with(value, hits)) is None:
+        return _failed(agent, f"No passage has {value!r:.80}.")
     result = {"value": value, "source": hit.get("document") or hit["url"]}
-    return Answer(agent.name, value, result, rounds=1, steps=tuple(searches))
+    search = Step(agent.name, 1, "", "search", {"query": query}, "ok", [hit])
+    return Answer(agent.name, value, result, rounds=1, steps=(search,))
+
+
+def _failed(agent: Agent, problem: str) -> Answer:
+    return Answer(agent.name, stopped="rules", problem=problem, rounds=1)
 
 
 def _passage_with(value: str, hits: Sequence[Mapping[str, str]]) -> Mapping[str, str] | None:
@@ -111,18 +117,27 @@ def _calculate(ctx: Context, agent: Agent, task: str, inputs: _Inputs) -> Answer
     found = _ask(ctx, agent.name, CALCULATE, _with_facts(question, inputs))
     if not found:
         return None
-    try:
-        sums = [f"{e} = {ctx.call(calculate, expression=e)}" for e in found.value["expressions"]]
-    except InputError:
-        return None
-    return Answer(agent.name, "; ".join(sums), {"value": sums}, rounds=1)
+    steps = []
+    for expression in dict.fromkeys(found.value["expressions"]):
+        try:
+            result = ctx.call(calculate, expression=expression)
+        except InputError as error:
+            return _failed(agent, str(error))
+        steps.append(Step(agent.name, 1, "", "calculate", {"expression": expression}, "ok", result))
+    sums = [f"{step.arguments['expression']} = {step.result}" for step in steps]
+    return Answer(agent.name, "; ".join(sums), {"value": sums}, rounds=1, steps=tuple(steps))
 
 
 def _write(ctx: Context, agent: Agent, task: str, inputs: _Inputs) -> Answer | None:
-    results = {id_: subtask["result"] for id_, subtask in inputs.items()}
-    found = _ask(ctx, agent.name, WRITE, _with_facts(task, results))
-    answer = found.value["answer"].strip() if found else ""
-    return Answer(agent.name, answer, answer, rounds=1) if answer else None
+    """The model words the answer, and code checks that it made up no number."""
+    brief = _with_facts(task, {id_: subtask["result"] for id_, subtask in inputs.items()})
+    found = _ask(ctx, agent.name, WRITE, brief)
+    if not (found and (answer := found.value["answer"].strip())):
+        return None
+    known = {round(number, places) for number in _numbers(brief) for places in range(5)}
+    if _numbers(answer) - _numbers(brief) - known:
+        return _failed(agent, f"Its draft has a number that the facts do not: {answer}")
+    return Answer(agent.name, answer, answer, rounds=1)
 
 
 def _with_facts(question: str, results: _Inputs) -> str:

@@ -4,8 +4,9 @@ import os
 from dataclasses import asdict, replace
 
 from wfkit import END, Context, InputError, Workflow
-from wfkit.agents import Agent, Answer, Team, calculate, document_tools, web_search
+from wfkit.agents import Agent, Team, calculate, document_tools, web_search
 from wfkit.recipes._research import _guided
+from wfkit.recipes._research._evidence import doubt, source_of
 
 _Path = str | os.PathLike[str]
 _LOOK_UP = (
@@ -32,7 +33,10 @@ def research(
     embed: an embedding model, to search the documents by meaning too, as in `document_tools`.
     prompts: "standard", or "guided", under which each role first takes one small step.
 
-    The model's roles are "planner", "researcher", "calculator" and "writer".
+    A person answers unless a check of the answer reaches the parameter `answer_threshold`. That is
+    0.6 with guided prompts, and otherwise None, which leaves the check out.
+
+    The model's roles are "planner", "researcher", "calculator", "writer" and "check".
     """
     if prompts not in ("standard", "guided"):
         raise InputError(f'prompts is "standard" or "guided", not {prompts!r:.60}.')
@@ -64,7 +68,8 @@ def research(
     writer = Agent("writer", _WRITE)
     if guided:
         workers, writer = list(map(_guided.guided, workers)), _guided.guided(writer)
-    flow = Workflow("research", {"parallel": True, "max_rounds": 6})
+    params = {"parallel": True, "max_rounds": 6, "answer_threshold": 0.6 if guided else None}
+    flow = Workflow("research", params)
 
     @flow.node(to=[END, "escalate"], on_error="escalate")
     def investigate(ctx: Context) -> str:
@@ -76,14 +81,14 @@ def research(
         work = team.run(ctx, ctx.state["text"])
         ctx.state.update(
             answer=work.value,
-            problem=work.problem,
+            problem=work.problem or doubt(ctx, work),
             plan=[asdict(subtask) for subtask in work.plan],
             findings={id_: answer.value for id_, answer in work.answers.items()},
-            sources=sorted(set(filter(None, map(_source, work.answers.values())))),
+            sources=sorted(set(filter(None, map(source_of, work.answers.values())))),
             seconds=ctx.elapsed(),
             seconds_saved=work.seconds_saved,
         )
-        return END if work else "escalate"
+        return "escalate" if ctx.state["problem"] else END
 
     @flow.node()
     def escalate(ctx: Context) -> None:
@@ -91,16 +96,3 @@ def research(
         ctx.state["answer"] = ctx.ask_human(f"Please answer. {problem}\n\n{ctx.state.get('text')}")
 
     return flow
-
-
-def _source(answer: Answer) -> str | None:
-    """The source that a worker names, if one of its tools really gave it."""
-    named = answer.value.get("source") if answer else None
-    for step in answer.steps:
-        if step.outcome == "ok" and step.tool != "submit":
-            hits = step.result if isinstance(step.result, list) else [step.arguments]
-            if any(
-                named == hit.get(key, ()) for hit in hits for key in ("document", "url", "name")
-            ):
-                return named
-    return None
