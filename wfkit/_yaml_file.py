@@ -51,16 +51,21 @@ def read_yaml(path: Path, kind: str) -> YamlFile:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     if len(content) > _MOST_BYTES:
         raise InputError(f"{path.name} is over 1 MB, which is too large for {kind}.")
+    return parse_yaml(content, path.name, kind)
+
+
+def parse_yaml(content: bytes | str, name: str, kind: str) -> YamlFile:
+    """`name` says in a message where the content is from."""
     try:
         tree = YAML(typ="safe", pure=True).compose(content)
-        _check_expanded(tree, path.name, kind)
-        return YamlFile(YAML(typ="safe", pure=True).load(content), tree, path.name)
+        _check_expanded(tree, name, kind)
+        return YamlFile(YAML(typ="safe", pure=True).load(content), tree, name)
     except InputError:
         raise
     except RecursionError:
-        raise InputError(f"{path.name} is nested deeper than the limit of {_MOST_DEPTH}.") from None
+        raise InputError(f"{name} is nested deeper than the limit of {_MOST_DEPTH}.") from None
     except (YAMLError, ValueError, TypeError) as error:
-        raise _invalid(path.name, error) from None
+        raise _invalid(name, error) from None
 
 
 def _check_expanded(tree: Node | None, name: str, kind: str) -> None:

@@ -5,11 +5,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
-
 import wfkit as wk
 from wfkit._errors import InputError, LimitReached, check_number
+from wfkit._yaml_file import parse_yaml
 from wfkit.cli._flags import flag_for
 from wfkit.cli._overlay import TICKET_FLAGS, overlay
 from wfkit.engine.runtime._environment import by_role
@@ -102,8 +100,8 @@ def _value(name: str, texts: Iterable[str]) -> Any:
     items = []
     for text in texts:
         try:
-            items += YAML(typ="safe", pure=True).load(f"[{text}]")
-        except (YAMLError, ValueError, TypeError, RecursionError):
+            items += parse_yaml(f"[{text}]", flag_for(name), "a flag").document
+        except InputError:
             raise InputError(
                 f'{flag_for(name)} cannot read {text!r:.60}. Write "1,2,3", "a: 1, b: 2" or '
                 '"name: {a: 1}", with a space after each colon.'
