@@ -89,7 +89,7 @@ def _decisions(run_id: str, events: Iterable[Event]) -> Iterator[_Entry]:
     for kind, node, _, data in list(events):
         if kind == "note" and data["name"] in _NOTES:
             name, detail = data["name"], data["data"]
-        elif kind in ("decision", "human"):
+        elif kind in ("decision", "human", "customer"):
             name, detail = kind, data
         else:
             continue

@@ -152,7 +152,7 @@ def _with_details(
 ) -> Any:
     if reason is None and not edits:
         return answer
-    if asked.kind == "question" or (edits and asked.kind != "approval"):
+    if asked.kind in ("question", "customer") or (edits and asked.kind != "approval"):
         raise InputError(f"--reason and --edit are for approvals, but this asks: {asked.text}")
     return {"decision": answer, "reason": reason, "edit": edits or None}
 

@@ -11,7 +11,7 @@ from wfkit._errors import BadSetUp, InputError, ModelError, listing
 from wfkit.engine._copies import snapshot
 from wfkit.engine._state import Params
 from wfkit.engine._thresholds import threshold_for
-from wfkit.engine.human._ask import ask_human
+from wfkit.engine.human._ask import ask_customer, ask_human
 from wfkit.engine.llm._classify import opinion, voted
 from wfkit.engine.llm._extract import Examples, extractor
 from wfkit.engine.llm._guess import FieldGuess, Guess
@@ -236,6 +236,13 @@ class Context:
         return ask_human(
             self._branch, question, None if options is None else tuple(options) or None
         )
+
+    def ask_customer(self, question: str) -> str | None:
+        """The customer's answer. The run waits as for `ask_human`, but it is no reviewer's work.
+
+        In an evaluation it is None, unless a case's `answers` or a `reviewer` plays the customer.
+        """
+        return ask_customer(self._branch, question)
 
     def elapsed(self) -> float:
         """Seconds of this run so far, without waits for people. An evaluation counts latency."""

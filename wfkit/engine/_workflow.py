@@ -24,7 +24,7 @@ from wfkit.engine.runtime._record import Checkpoint, RunSetup
 from wfkit.engine.runtime._signals import RunBusy, RunExists, halts
 from wfkit.engine.tools._tool import Tool
 from wfkit.models._protocol import TicketRef
-from wfkit.models.fields._field import TicketField
+from wfkit.models.fields._field import Fields, TicketField
 
 if TYPE_CHECKING:
     from wfkit.display._graph import Diagram
@@ -45,6 +45,11 @@ class Workflow:
     hooks: functions around the runs, nodes and calls of live runs.
     notify: a function or a webhook's address, which gets each question that a live run waits for.
     """
+
+    labels: tuple[str, ...] = ()
+    """Set it to tell an evaluation which labels the workflow offers, in their order."""
+    fields: Fields = None
+    """Set it to tell evaluations and audits what the workflow predicts besides the label."""
 
     def __init__(
         self,
@@ -293,7 +298,7 @@ class Workflow:
         twin.params = self._with_defaults(twin._policy.params)
         twin._audit = None
         if audit is not None:
-            fields = TicketField.parse(getattr(self, "fields", None))
+            fields = TicketField.parse(self.fields)
             twin._audit = AuditPlan.of(twin._policy, self.name, self.routes, fields, audit, seed)
         if twin._policy.workflow != self.name:
             tuned = twin._policy.workflow

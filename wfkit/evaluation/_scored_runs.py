@@ -201,7 +201,7 @@ class ScoredRuns:
 
 def _default_label(flow: Workflow, tickets: pd.DataFrame) -> str | None:
     """The workflow's first label, if it lists its labels and some ticket's is not among them."""
-    labels = getattr(flow, "labels", ())
+    labels = flow.labels
     return labels[0] if labels and not tickets["label"].isin([*labels, ""]).all() else None
 
 

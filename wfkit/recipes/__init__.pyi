@@ -17,4 +17,4 @@ from ._research._scorers import research_scorers as research_scorers
 from ._samples import cases as cases
 from ._samples import sample_email as sample_email
 from ._samples import sample_office as sample_office
-from ._triage import triage as triage
+from ._triage._recipe import triage as triage

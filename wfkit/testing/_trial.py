@@ -14,7 +14,7 @@ from wfkit.models._clock import Clock
 from wfkit.models._protocol import Model, TicketRef
 
 _MOST_LINES = 16
-_TOLD = ("llm", "gate", "human", "decision", "tool", "bypass", "undo", "skip")
+_TOLD = ("llm", "gate", "human", "customer", "decision", "tool", "bypass", "undo", "skip")
 
 
 class _NoWaits(Clock):
@@ -95,6 +95,8 @@ def _detail(event: Event) -> str:
             return f"the model {how}" if how else f"the model says {data['reply'] or 'nothing'}"
         case "human":
             return f"a person answers {data['answer']!r}"
+        case "customer":
+            return f"the customer answers {data['answer']!r}"
         case "bypass":
             return f"{data['tool']} is called directly"
     return describe(event)

@@ -12,7 +12,7 @@ from wfkit.evaluation.runner._evaluation_runner import checked_flow
 from wfkit.models._label_prompt import INSTRUCTIONS, LabelPrompt, label_prompt
 from wfkit.models._protocol import BaseWrapper, LabelChoice, Model, Reply, Request
 from wfkit.models.fields._field import TicketField
-from wfkit.recipes._triage import triage
+from wfkit.recipes._triage._recipe import triage
 from wfkit.tickets._labels import spelt_as
 from wfkit.tuning._model import NoLanguageModel, asks_about
 from wfkit.tuning._options import TuningOptions

@@ -41,6 +41,15 @@ def ask_human(branch: BranchState, text: str, options: tuple[str, ...] | None) -
     return answer
 
 
+def ask_customer(branch: BranchState, text: str) -> str | None:
+    answer: str | None = None
+    try:
+        answer = _ask(branch, Question(text, None, "", {}, "customer"), text, None)
+    finally:
+        branch.trace.add("customer", {"question": text, "answer": answer})
+    return answer
+
+
 def question_id(slot: Slot) -> str:
     key, repeat = slot
     return f"{key[:10]}-{repeat}"
@@ -104,6 +113,8 @@ def decide(
 
 def understand(question: Question, answer: Any) -> Any:
     """One of the options, or a `Decision` about a tool call. InputError if it is unclear."""
+    if question.kind == "customer":
+        return None if answer is None else str(answer)
     if question.kind == "question":
         return answer if question.options is None else _option(question.options, answer)
     decision = _decision(answer, question.options or ())

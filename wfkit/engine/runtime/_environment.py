@@ -24,8 +24,9 @@ class Question(NamedTuple):
     options: tuple[str, ...] | None
     node: str
     state: Mapping[str, Any]
-    kind: Literal["question", "approval", "doubt"] = "question"
-    """A "question" is from `ask_human`. A "doubt" is about an effect or undo that went wrong."""
+    kind: Literal["question", "customer", "approval", "doubt"] = "question"
+    """A "question" is from `ask_human`, and "customer" from `ask_customer`. A "doubt" is about an
+    effect or undo that went wrong."""
     id: str = ""
     """Names it within its run. An approval's id stands for one call with its arguments."""
     run_id: str = ""

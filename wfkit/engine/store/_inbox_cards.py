@@ -58,8 +58,9 @@ class InboxCards:
         )
 
     def _card(self, question: Question) -> Card:
+        whose = ", for the customer" if question.kind == "customer" else ""
         return Card(
-            title=f"Run {question.run_id}, at {question.node}",
+            title=f"Run {question.run_id}, at {question.node}{whose}",
             question=question.text,
             facts=_facts(question.state),
             options=question.options,

@@ -23,7 +23,7 @@ _Ticket = Mapping[str, Any]
 
 def own_fields(flow: Workflow) -> tuple[TicketField, ...]:
     """Those that the workflow says it predicts."""
-    return TicketField.parse(getattr(flow, "fields", None))
+    return TicketField.parse(flow.fields)
 
 
 def fields_to_measure(
@@ -31,7 +31,7 @@ def fields_to_measure(
 ) -> tuple[TicketField, ...]:
     """Those given, or the workflow's own, or those that the tickets were loaded with."""
     if given is None:
-        given = getattr(flow, "fields", tickets.attrs.get("fields"))
+        given = tickets.attrs.get("fields") if flow.fields is None else flow.fields
     own = {field.name: field for field in own_fields(flow)}
     fields = (f if f.values else own.get(f.name, f) for f in TicketField.parse(given))
     return tuple(field if field.values else with_values(field, tickets) for field in fields)

@@ -27,6 +27,7 @@ _COMPARED = {
     "llm": ("role",),
     "tool": ("tool",),
     "human": (),
+    "customer": (),
     "decision": (),
     "error": (),
 }

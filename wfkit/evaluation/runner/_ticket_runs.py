@@ -128,12 +128,15 @@ class TicketRuns:
     field_truths: Sequence[tuple[TicketField, FieldValue | None]] = ()
     default_label: str | None = None
 
-    def review(self, question: Question) -> FieldValue:
+    def review(self, question: Question) -> FieldValue | None:
         """The simulated reviewer: the only way from the true label to a run.
 
         It approves every call, so that what follows an approval is measured too. For an
-        unlabelled ticket it accepts the label that the run has so far.
+        unlabelled ticket it accepts the label that the run has so far. It never answers for
+        the customer.
         """
+        if question.kind == "customer":
+            return None
         if question.kind == "question":
             for about, truth in self.field_truths:
                 if is_about(question.node, about.name):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterable, Sequence
 from copy import copy
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 # hard tickets differ more, so that confidence tells them apart better.
 _CONCENTRATION = 3.0
 VERDICTS = frozenset({"pass", "fail"})
+_CITED_ANSWER = {"sources", "answer"}
+"""The fields of triage's answer from documents."""
 MALFORMED = ("Happy to help with that!", '{"label": "', '{"label": "?", "confidence": 0.9}')
 
 
@@ -138,6 +141,8 @@ class MockLLM(Model):
             raise ModelError("Simulated: the server gave no reply.", transient=True)
         if request._choice is None:
             text = f"Thank you for writing. This is simulated reply {rng.randrange(10**6)}."
+            if set((request.schema or {}).get("properties", ())) == _CITED_ANSWER:
+                text = json.dumps({"sources": [1], "answer": text})
         elif rng.random() < self._rates.malformed:
             text = rng.choice(MALFORMED)
         else:

@@ -1,49 +1,29 @@
-"""Ticket triage: code owns the route, and a model gives opinions."""
+"""The graph of triage."""
 
+import os
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from numbers import Integral
 from typing import Any
 
 from wfkit import Context, Guess, InputError, TicketField, Workflow
-from wfkit.recipes._amounts import read_amount
-from wfkit.recipes._triage_fields import FieldReview, likeliest_first
-
-_WRITE = (
-    "You work in customer support, on the {route} team. Write a reply of one or two sentences to "
-    "the customer's message, in its language. Promise nothing that you are not told is decided."
+from wfkit.recipes._triage._details import MissingDetails, Needs
+from wfkit.recipes._triage._documents import DocumentAnswers
+from wfkit.recipes._triage._fields import FieldReview, likeliest_first
+from wfkit.recipes._triage._replies import (
+    EVEN_ODDS,
+    check_reply,
+    handle_refund,
+    only_route,
+    write_reply,
 )
-_CHECK = "Check a support team's reply to a customer's message."
-_VERDICTS = {
-    "pass": "the label fits the message, and the reply is polite and answers it",
-    "fail": "the label or the reply is wrong, or the reply promises what was not decided",
-}
-_PROPOSE = "Propose what to do with this customer's request for a refund."
-_PROPOSALS = {
-    "approve": "a clear and ordinary request",
-    "escalate": "unclear, disputed, suspicious, or a legal threat",
-}
-_MOST_REWRITES = 3
+from wfkit.recipes._triage._ticket import column, hand_over
+
 _CHEAP_THRESHOLD = 0.95
-_EVEN_ODDS = 0.5
-
-
-class TriageWorkflow(Workflow):
-    """A workflow that tells an evaluation what it predicts."""
-
-    labels: tuple[str, ...] = ()
-    """In the order in which they were listed."""
-    fields: tuple[TicketField, ...] = ()
-
-
-def _field(state: Mapping[str, Any], *names: str, default: object = None) -> object:
-    """The value under the first of these names, however an export's header spells it."""
-    keys = {str(key).casefold().replace(" ", "_"): key for key in state}
-    found = (name if name in state else keys.get(name) for name in names)
-    return next((state[key] for key in found if key is not None), default)
 
 
 def _flagged_as_verified(state: Mapping[str, Any]) -> bool:
-    flag = _field(state, "sender_verified", default=True)
+    flag = column(state, "sender_verified", default=True)
     return str(flag).strip().lower() in ("true", "yes", "1", "1.0", "是")
 
 
@@ -56,12 +36,18 @@ def triage(
     refund_route: str | None = "refund",
     refund_limit: float = 200,
     refund_threshold: float = 0.6,
-    reply_threshold: float = _EVEN_ODDS,
+    reply_threshold: float = EVEN_ODDS,
     verify: Callable[[Mapping[str, Any]], bool] = _flagged_as_verified,
     cascade: bool = False,
     instructions: str | None = None,
     reply: bool = True,
     fields: Mapping[str, Any] | Iterable[TicketField] | None = None,
+    documents: str | os.PathLike[str] | None = None,
+    document_routes: Iterable[str] | None = None,
+    embed: str | None = None,
+    answer_threshold: float = 0.6,
+    needs: Needs | None = None,
+    details_threshold: float = 0.6,
 ) -> Workflow:
     """Receive, verify, classify, gate, handle, check and archive a ticket.
 
@@ -82,6 +68,13 @@ def triage(
     fields: more to predict, such as {"priority": ["P1", "P2"]}. In place of a list, a field may
         have {"ordered": [...]} or {"tags": [...]}. Each gets the parameter NAME_threshold, which
         is "threshold" while it is None, and a person is asked only about the doubtful ones.
+    documents: a folder to answer from, with citations. `embed` is as for `document_tools`.
+    document_routes: the routes that answer from it. By default, all but the refund route.
+    answer_threshold: the confidence needed that the cited passages support an answer.
+    needs: by label, the details that the customer is asked for if the ticket lacks them. Give
+        their names, or map each name to the words to ask with, or to {"en": WORDS, "zh": WORDS,
+        "pattern": REGEX}, of which any may be left out. Code alone finds a detail with a pattern.
+    details_threshold: the confidence needed that words which a model has found are the detail.
 
     The model's roles are "classify", "write" and "check". Each node lists the keys it may write.
     """
@@ -102,19 +95,35 @@ def triage(
         table[label]: f"handle:{table[label]}" for label in described if label != out_of_scope
     }
     handlers = list(branches.values())
-    extra = FieldReview(fields)
+    answered = _answered_routes(documents, document_routes, [*branches], refund_route, reply)
+    answers = DocumentAnswers(documents, embed) if documents else None
+    wanted = MissingDetails(needs, [x for x in described if x != out_of_scope]) if needs else None
+    # Where a ticket may go once its label and its fields are settled.
+    starts = [*handlers, "details"] if wanted else handlers
+    taken = [*(answers.names if answers else ()), *(wanted.names if wanted else ())]
+    extra = FieldReview(fields, taken)
     params = {"threshold": threshold, "refund_limit": refund_limit, **extra.params}
     params |= {"refund_threshold": refund_threshold, "reply_threshold": reply_threshold}
     if cascade:
         params["cheap_threshold"] = _CHEAP_THRESHOLD
+    if answers:
+        params["answer_threshold"] = answer_threshold
+    if wanted:
+        params["details_threshold"] = details_threshold
     first = "screen" if cascade else "classify"
-    flow = TriageWorkflow("triage", params, max_steps=20 + len(extra.nodes), routes=table)
+    steps = 20 + len(extra.nodes) + (wanted.steps if wanted else 0)
+    flow = Workflow("triage", params, max_steps=steps, routes=table)
     flow.labels, flow.fields = tuple(described), extra.fields
     opinion = ["label", "confidence", "reason", "alternatives", *extra.keys]
 
+    def handler(ctx: Context) -> str:
+        return branches[ctx.state["route"]]
+
     def destination(ctx: Context) -> str:
         label = ctx.state["label"]
-        return "archive" if label == out_of_scope else branches[table[label]]
+        if label == out_of_scope:
+            return "archive"
+        return "details" if wanted and label in wanted.by_label else handler(ctx)
 
     def assign(ctx: Context, label: str) -> str:
         ctx.state["route"] = table[label]
@@ -144,11 +153,11 @@ def triage(
         ctx.state["rewrites"] = 0
         extra.begin(ctx)
         text = ctx.state["text"]
-        return "verify" if text and text.strip() else _escalate(ctx, "The ticket has no text.")
+        return "verify" if text and text.strip() else hand_over(ctx, "The ticket has no text.")
 
     @flow.node(to=[first, "escalate"], name="verify", writes="escalation")
     def verify_sender(ctx: Context) -> str:
-        return first if verify(ctx.state) else _escalate(ctx, "The sender is not verified.")
+        return first if verify(ctx.state) else hand_over(ctx, "The sender is not verified.")
 
     def screen(ctx: Context) -> str:
         # A threshold that no confidence can reach turns this stage off, and saves its call.
@@ -170,20 +179,20 @@ def triage(
         return "classify"
 
     if cascade:
-        flow.node([*(extra.nodes or handlers), "classify"], writes=[*opinion, "route"])(screen)
+        flow.node([*(extra.nodes or starts), "classify"], writes=[*opinion, "route"])(screen)
 
     @flow.node(to="gate", writes=opinion)
     def classify(ctx: Context) -> None:
         keep(ctx, ask(ctx, "classify"))
 
-    @flow.node(to=[*(extra.nodes or handlers), "review"], writes=["route", *extra.keys])
+    @flow.node(to=[*(extra.nodes or starts), "review"], writes=["route", *extra.keys])
     def gate(ctx: Context) -> str:
         label = ctx.state["label"]
         sure = label not in (None, out_of_scope) and ctx.passes(ctx.state["confidence"])
         extra.gate(ctx, "threshold")
         return assign(ctx, label) if sure else "review"
 
-    after_review = handlers if out_of_scope is None else [*handlers, "archive"]
+    after_review = starts if out_of_scope is None else [*starts, "archive"]
 
     @flow.node(to=extra.nodes or after_review, writes=["label", "route"])
     def review(ctx: Context) -> str:
@@ -194,38 +203,27 @@ def triage(
 
     if extra.fields:
         extra.add_nodes(flow)
-        flow.node([*handlers, "archive"], writes=[])(dispatch)
+        flow.node([*starts, "archive"], writes=[])(dispatch)
+    if wanted:
+        wanted.add_nodes(flow, handlers, handler)
 
     for route, name in branches.items():
-        handle, writes = _write_reply, ["reply"]
+        handle, writes = write_reply, ["reply"]
         if route == refund_route:
-            handle, writes = _handle_refund, ["reply", "proposal", "refund"]
-        if reply:
+            handle, writes = handle_refund, ["reply", "proposal", "refund"]
+        if answers and route in answered:
+            writes = ["reply", "citations", "escalation"]
+            flow.node(["archive", "escalate"], name=name, writes=writes)(answers.answer)
+        elif reply:
             exits = ["check", "escalate", "archive"]
             flow.node(exits, name=name, writes=[*writes, "escalation"])(handle)
         else:
-            flow.node("archive", name=name, writes=[])(_only_route)
+            flow.node("archive", name=name, writes=[])(only_route)
 
-    def check(ctx: Context) -> str:
-        state = ctx.state
-        work = f"Label: {state['label']}\n{_brief(state)}\n\nReply:\n{state['reply']}"
-        verdict = ctx.classify(work, _VERDICTS, instructions=_CHECK, role="check")
-        if verdict.label == "pass":
-            score = _EVEN_ODDS if verdict.confidence is None else verdict.confidence
-            if ctx.passes(score, "reply_threshold"):
-                return "archive"
-            return _escalate(ctx, "The check is not sure of the reply.")
-        if verdict.label is None:
-            return _escalate(ctx, "The check gave no verdict.")
-        state["feedback"] = verdict.reason or "No reason was given."
-        if state["rewrites"] == _MOST_REWRITES:
-            return _escalate(ctx, f"The reply failed its check after {_MOST_REWRITES} rewrites.")
-        state["rewrites"] += 1
-        return branches[state["route"]]
-
-    if reply:
-        exits = ["archive", *handlers, "escalate"]
-        flow.node(exits, writes=["feedback", "rewrites", "escalation"])(check)
+    drafting = [name for route, name in branches.items() if route not in answered]
+    if reply and (drafting or not answers):
+        exits, writes = ["archive", *drafting, "escalate"], ["feedback", "rewrites", "escalation"]
+        flow.node(exits, name="check", writes=writes)(partial(check_reply, branches))
 
     @flow.node(to=[*extra.reviews, "archive"], writes=["label", "route", "reply", "refund"])
     def escalate(ctx: Context) -> str:
@@ -241,64 +239,31 @@ def triage(
     return flow
 
 
+def _answered_routes(
+    documents: object,
+    named: Iterable[str] | None,
+    routes: list[str],
+    refund: str | None,
+    reply: bool,
+) -> list[str]:
+    """The routes that answer from the documents."""
+    possible = [route for route in routes if route != refund]
+    if not documents:
+        if named:
+            raise InputError("document_routes needs a folder. Name it with documents=.")
+        return []
+    if not reply:
+        raise InputError("With reply=False nothing is answered, so leave documents out.")
+    listed = possible if named is None else [named] if isinstance(named, str) else list(named)
+    for route in listed:
+        if route not in possible:
+            raise InputError(
+                f'document_routes: "{route}" is not one of the routes that can answer from '
+                f"documents: {', '.join(possible):.200}."
+            )
+    return listed
+
+
 def _as_label(label: Any) -> Any:
     """A column of whole numbers is loaded as their digits."""
     return str(label) if isinstance(label, Integral) else label
-
-
-def _escalate(ctx: Context, why: str) -> str:
-    ctx.state["escalation"] = why
-    return "escalate"
-
-
-def _brief(state: Mapping[str, Any]) -> str:
-    """The ticket and what code has decided about it."""
-    decided = "Decided: the refund is approved.\n" if state.get("refund") == "approved" else ""
-    return f"{decided}Message:\n{state['text']}"
-
-
-def _only_route(ctx: Context) -> None:
-    """The ticket has reached its route, and nothing is drafted."""
-
-
-def _write_reply(ctx: Context) -> str:
-    if not ctx.can_write("write"):
-        return "archive"
-    state, prompt = ctx.state, _brief(ctx.state)
-    if state["rewrites"]:
-        prompt += (
-            f"\n\nYour last reply was:\n{state['reply']}\n\n"
-            f"It failed a check: {state['feedback']}\nWrite a better one."
-        )
-    system = {"role": "system", "content": _WRITE.format(route=state["route"])}
-    reply = ctx.llm([system, {"role": "user", "content": prompt}], role="write")
-    # A reasoning model's thoughts are not for the customer.
-    text = reply.text.rpartition("</think>")[2].strip()
-    if reply.finish_reason != "stop" or not text:
-        return _escalate(ctx, "The model wrote no complete reply.")
-    state["reply"] = text
-    return "check" if ctx.can_write("check") else "archive"
-
-
-def _handle_refund(ctx: Context) -> str:
-    state = ctx.state
-    if state["rewrites"]:
-        return _write_reply(ctx)
-    try:
-        amount = read_amount(_field(state, "amount", "金额", "退款金额"))
-    except ValueError:
-        return _escalate(ctx, "The amount is not a plain number.")
-    if amount is not None and not amount <= ctx.params["refund_limit"]:
-        return _escalate(ctx, "The amount is over the refund limit.")
-    if not ctx.can_write("write"):
-        return "archive"
-    request = f"Amount: {'not given' if amount is None else amount}\nMessage:\n{state['text']}"
-    proposal = ctx.classify(request, _PROPOSALS, instructions=_PROPOSE, role="write")
-    state["proposal"] = proposal.label
-    if state["proposal"] != "approve":
-        return _escalate(ctx, "The model did not propose to approve the refund.")
-    if not ctx.passes(proposal.confidence, "refund_threshold"):
-        return _escalate(ctx, "The model is not sure that the refund should be approved.")
-    # With no amount there is nothing to hold against the limit, so nothing is approved.
-    state["refund"] = None if amount is None else "approved"
-    return _write_reply(ctx)

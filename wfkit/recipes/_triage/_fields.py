@@ -27,11 +27,14 @@ class FieldReview:
     `state["doubtful"]` lists the fields that a person has yet to settle.
     """
 
-    def __init__(self, fields: Mapping[str, Any] | Iterable[TicketField] | None) -> None:
+    def __init__(
+        self, fields: Mapping[str, Any] | Iterable[TicketField] | None, taken: Iterable[str]
+    ) -> None:
+        """`taken` are the names that triage's optional branches use."""
         self.fields = TicketField.parse(fields)
         self._names = [field.name for field in self.fields]
         for field in self.fields:
-            if field.name in _TRIAGE_NAMES:
+            if field.name in (*_TRIAGE_NAMES, *taken):
                 raise InputError(f'triage itself uses the name "{field.name}". Rename the field.')
             if not field.values:
                 raise InputError(

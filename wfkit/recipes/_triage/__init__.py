@@ -1,0 +1,1 @@
+"""Ticket triage: code owns the route, and a model gives opinions."""
