@@ -242,6 +242,12 @@ def test_a_fault_in_the_file_is_named_with_its_line(tmp_path, old, new, message)
         wk.recipes.intake(kinds=file)
 
 
+def test_a_type_may_be_typed_in_capitals_or_full_width(office, tmp_path):
+    file = tmp_path / "kinds.yaml"
+    file.write_text(KINDS.read_text("utf-8").replace("integer", "Ｉnteger"), "utf-8")
+    assert filed(office, [SURE, TAP], "confirm", kinds=file)[1]["fields"] == TAP
+
+
 class Forgetful(BaseModel):
     priority_rules: dict = {}
 

@@ -5,12 +5,13 @@ from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, create_model
 
 from wfkit import InputError
 from wfkit._errors import check_format, suggestion
 from wfkit._yaml_file import YamlFile, read_yaml
 from wfkit.recipes._intake._kinds import Kinds
+from wfkit.recipes._intake._rules import folded
 
 _FORMAT = 1
 _TYPES: dict[str, Any] = {
@@ -32,7 +33,7 @@ class _KindsPart(BaseModel):
 class _FieldEntry(_KindsPart):
     """One field of a kind."""
 
-    type: str = "text"
+    type: Annotated[str, AfterValidator(folded)] = "text"
     choices: list[str] | None = Field(None, min_length=1)
     description: str | None = None
     required: bool | None = None
