@@ -24,11 +24,11 @@ def guided(work, server):
 def choices(body):
     """What the schema allows as the next step."""
     steps = body["response_format"]["json_schema"]["schema"]["properties"]["step"]["anyOf"]
-    return [step["properties"].get("tool", {"enum": ["answer"]})["enum"][0] for step in steps]
+    return [step["properties"]["tool"].get("enum", ["answer"])[0] for step in steps]
 
 
 def test_a_reply_is_one_call_or_the_answer_under_a_strict_schema(guided, server, shop):
-    done = guided(wk.Agent("clerk", "", [shop.stock]), LOOK, {"answer": "Three."})
+    done = guided(wk.Agent("clerk", "", [shop.stock]), LOOK, {"tool": None, "answer": "Three."})
     assert (done.answer.text, shop.log) == ("Three.", ["stock lamp"])
     first, second = server.requests
     assert first["response_format"]["json_schema"]["strict"] and "tools" not in first

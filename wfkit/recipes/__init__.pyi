@@ -10,8 +10,9 @@ from ._intake._scorers import intake_scorers as intake_scorers
 from ._mail import Smtp as Smtp
 from ._mail import send_mail as send_mail
 from ._office import Office as Office
-from ._order_scorers import order_scorers as order_scorers
-from ._orders import orders as orders
+from ._orders._recipe import orders as orders
+from ._orders._scorers import order_scorers as order_scorers
+from ._orders._system import OrderSystem as OrderSystem
 from ._research._recipe import research as research
 from ._research._scorers import research_scorers as research_scorers
 from ._samples import cases as cases

@@ -1,8 +1,9 @@
 """The world of the intake and orders recipes: a SQLite file, and a way to send mail."""
 
 import os
+import re
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from email import message_from_bytes, policy
 from email.message import EmailMessage
@@ -15,6 +16,7 @@ from wfkit import InputError
 from wfkit._errors import check_format
 from wfkit._paths import writable
 from wfkit.recipes._mail import Smtp, letter
+from wfkit.recipes._orders._system import OrderSystem
 
 _FORMAT, _APPLICATION = 1, 0x57464F46
 _TABLES = {
@@ -30,7 +32,7 @@ _TABLES = {
 }
 
 
-class Office:
+class Office(OrderSystem):
     """A folder with `office.db`, made on first use. Without `smtp`, mail goes to `outbox/`."""
 
     def __init__(
@@ -38,8 +40,6 @@ class Office:
     ) -> None:
         self.folder, self.smtp = Path(folder).expanduser(), smtp
         self._durable = True
-        self._delivered: bytes | None = None
-        """The email of the case that a throwaway office was made for."""
         self._began: dict[str, list[dict[str, Any]]] = {}
         """A throwaway office's tables before its case, for scorers to compare with."""
 
@@ -82,6 +82,77 @@ class Office:
             row = sku, name, round(price * 100), on_hand
             db.execute("REPLACE INTO stock VALUES (?, ?, ?, ?)", row)
 
+    def items(self, words: Sequence[str]) -> list[dict[str, Any]]:
+        """The items whose SKU or name holds any of the words, in any case."""
+        # Not in SQL, which knows the case of ASCII letters only.
+        holds = re.compile("|".join(re.escape(word.casefold()) for word in words)).search
+        query = "SELECT sku, name, cents / 100.0 AS price, on_hand FROM stock"
+        with self.transaction() as db:
+            rows = db.execute(query).fetchall()
+        return [dict(row) for row in rows if holds(f"{row['sku']} {row['name']}".casefold())]
+
+    def order(self, order: str) -> dict[str, Any]:
+        """The order with this id, with its lines."""
+        query = """SELECT id, customer, reference, status, note, cents / 100.0 AS total,
+            discount_cents / 100.0 AS discount FROM orders WHERE id = ?"""
+        lines = "SELECT sku, quantity, reserved FROM order_lines WHERE order_id = ? ORDER BY sku"
+        with self.transaction() as db:
+            if (row := db.execute(query, [order]).fetchone()) is None:
+                raise InputError(f"There is no order {order!r:.40}.")
+            return dict(row) | {"lines": list(map(dict, db.execute(lines, [order])))}
+
+    def orders_of(self, customer: str) -> Iterable[dict[str, Any]]:
+        """The customer's orders, the latest first."""
+        query = "SELECT id FROM orders WHERE customer = ? ORDER BY rowid DESC"
+        with self.transaction() as db:
+            rows = db.execute(query, [customer]).fetchall()
+        return (self.order(row["id"]) for row in rows)
+
+    def create_order(
+        self, customer: str, reference: str | None, lines: Mapping[str, int], key: str
+    ) -> str | None:
+        """The id of a new draft at the catalogue's prices. None if the order is already on file."""
+        order = key[:16]
+        twin = """SELECT 1 FROM orders
+            WHERE customer = ? AND reference = ? COLLATE NOCASE AND status != 'rejected'"""
+        line = "INSERT INTO order_lines SELECT ?, sku, ?, cents, NULL FROM stock WHERE sku = ?"
+        head = """INSERT INTO orders (id, customer, reference, status, cents)
+            SELECT ?, ?, ?, 'draft', sum(quantity * cents) FROM order_lines WHERE order_id = ?"""
+        with self.transaction() as db:
+            if own := db.execute("SELECT status FROM orders WHERE id = ?", [order]).fetchone():
+                return order if own["status"] == "draft" else None
+            if db.execute(twin, [customer, reference]).fetchone():
+                return None
+            for sku, quantity in lines.items():
+                if not db.execute(line, [order, quantity, sku]).rowcount:
+                    raise InputError(f"The catalogue has no {sku}.")
+            db.execute(head, [order, customer, reference, order])
+        return order
+
+    def delete_order(self, order: str) -> None:
+        """Remove an order, and put back what is reserved for it."""
+        with self.transaction() as db:
+            lines = db.execute("SELECT sku FROM order_lines WHERE order_id = ?", [order]).fetchall()
+            for line in lines:
+                _hold(db, order, line["sku"], "NULL")
+            db.execute("DELETE FROM order_lines WHERE order_id = ?", [order])
+            db.execute("DELETE FROM orders WHERE id = ?", [order])
+
+    def reserve(self, order: str, sku: str) -> None:
+        """Set aside a line's quantity, or as much as is on hand, unless that has been done."""
+        with self.transaction() as db:
+            _hold(db, order, sku, "coalesce(reserved, min(quantity, on_hand))")
+
+    def release(self, order: str, sku: str) -> None:
+        """Put back what is reserved for a line."""
+        with self.transaction() as db:
+            _hold(db, order, sku, "NULL")
+
+    def set_status(self, order: str, status: str, note: str | None) -> None:
+        """Set an order's status and its note."""
+        with self.transaction() as db:
+            db.execute("UPDATE orders SET status = ?, note = ? WHERE id = ?", [status, note, order])
+
     def send(self, to: str, subject: str, body: str, key: str | None = None) -> None:
         """Send plain text to one address. Messages with the same `key` share their Message-ID."""
         sender = self.smtp.sender if self.smtp else "office@localhost"
@@ -122,6 +193,17 @@ class Office:
 
     def __repr__(self) -> str:
         return f"<Office {self.folder.name}>"
+
+
+def _hold(db: sqlite3.Connection, order: str, sku: str, count: str) -> None:
+    """Make a line's reservation the SQL expression `count`, and take the difference from stock."""
+    query = f"""SELECT reserved, {count} FROM order_lines JOIN stock USING (sku)
+        WHERE order_id = ? AND sku = ?"""
+    for old, new in db.execute(query, [order, sku]).fetchall():
+        taken = (new or 0) - (old or 0)
+        db.execute("UPDATE stock SET on_hand = on_hand - ? WHERE sku = ?", [taken, sku])
+        update = "UPDATE order_lines SET reserved = ? WHERE order_id = ? AND sku = ?"
+        db.execute(update, [new, order, sku])
 
 
 def _set_up(db: sqlite3.Connection, file: Path) -> None:

@@ -45,7 +45,7 @@ TABLE = [
     *_rows("wfkit.agents", "agents._plan", "agents._plan", "Plan", "Subtask"),
     *_rows("wfkit.agents", "agents._team", "agents._team", "Team", "Teamwork"),
     *_rows("wfkit.recipes", "recipes._mail", "recipes._mail", "Smtp", "send_mail"),
-    *_rows("wfkit.recipes", "recipes._orders", "recipes._orders", "Line", "Order"),
+    *_rows("wfkit.recipes", "recipes._orders._agents", "recipes._orders", "Line", "Order"),
     *_rows(
         "wfkit.recipes", "recipes._assistant._readings", "recipes._readings", "Reading", "Readings"
     ),
@@ -56,8 +56,8 @@ TABLE = [
         "open_ticket",
         "close_ticket",
     ),
-    *_rows("wfkit.recipes", "recipes._order_book", "recipes._order_book", *_ORDER_TOOLS),
-    *_rows("wfkit.recipes", "recipes._order_book", "recipes._order_book", "notify_purchasing"),
+    *_rows("wfkit.recipes", "recipes._orders._tools", "recipes._order_book", *_ORDER_TOOLS),
+    *_rows("wfkit.recipes", "recipes._orders._tools", "recipes._order_book", "notify_purchasing"),
     *_rows(
         "wfkit.recipes",
         "recipes.intake_steps",

@@ -113,6 +113,8 @@ class MockAgent(Model):
         elif request.schema:  # A repair adds messages, and the first one holds the task.
             start, task = task_of(messages[:2])
         part = part_for(case["script"], role, task)
+        if isinstance(part, list) and request.schema and not (request.tools or request._choice):
+            part = part[-1].get("answer")  # An agent's script serves an extraction too.
         # Not seeded by the prompts, so that rewording one does not look like a better model.
         turn = (request._ticket.text, role, as_text(part), len(messages) - start, request.repeat)
         rng = Random(ascii((self._seed, *turn)))

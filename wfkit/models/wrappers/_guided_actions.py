@@ -23,7 +23,7 @@ _CALL = (
     '{"step": {"tool": "NAME", "arguments": {...}}}\n'
     "Never guess what a tool can tell you."
 )
-_ANSWER = ' Once you have the results that you need:\n{"step": {"answer": "TEXT"}}'
+_ANSWER = ' Once you have the results that you need:\n{"step": {"tool": null, "answer": "TEXT"}}'
 _NEXT = "If the results are enough, give your answer now. If not, make a different call."
 
 
@@ -43,7 +43,8 @@ def as_guided_actions(request: Request) -> Request:
         tool for tool in request.tools if tool["name"] == SUBMIT or tool["name"] != stuck_on
     )
     if may_write:
-        steps.append(closed_object(answer={"type": "string"}))
+        # A small model that chooses between the keys "tool" and "answer" never calls a tool.
+        steps.append(closed_object(tool={"type": "null"}, answer={"type": "string"}))
     # Strict structured output allows no choice at the root of a schema.
     schema = closed_object(step={"anyOf": steps}) | definitions
     return replace(request, messages=plain_messages(messages, _steps), schema=schema, tools=())
@@ -56,7 +57,7 @@ def _for_one_step(message: Json) -> Json:
 
 
 def _steps(said: str, calls: list[Json]) -> str:
-    steps = calls or [{"answer": said}]
+    steps = calls or [{"tool": None, "answer": said}]
     return "\n".join(json.dumps({"step": step}, ensure_ascii=False) for step in steps)
 
 

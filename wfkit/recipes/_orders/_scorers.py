@@ -3,24 +3,33 @@
 from collections.abc import Mapping
 from typing import Any
 
-from wfkit import Run
+from wfkit import InputError, Run
 from wfkit.recipes._office import Office
 
 _Case = Mapping[str, Any]
 
 
+def _office(world: object) -> Office:
+    if not isinstance(world, Office):
+        raise InputError(
+            f"order_scorers read an Office, not the {type(world).__name__} that your throwaway "
+            "gives. Write scorers for it, or leave that method out."
+        )
+    return world
+
+
 def _new_orders(world: Office) -> list[dict[str, Any]]:
-    known = {row["id"] for row in world._began["orders"]}
+    known = {row["id"] for row in _office(world)._began["orders"]}
     return [row for row in world.table("orders") if row["id"] not in known]
 
 
 def right_record(case: _Case, run: Run, *, world: Office) -> bool:
     """The orders and the stock are as expected. Where no order is, the database is as it was."""
-    expected = case["expected"]
+    expected, new = case["expected"], _new_orders(world)
     if expected["status"] in ("referred", "rolled back"):
         ended_so = ("refer" in run.path) == (expected["status"] == "referred")
         return ended_so and all(world.table(name) == rows for name, rows in world._began.items())
-    if len(new := _new_orders(world)) != 1:
+    if len(new) != 1:
         return False
     lines = [line for line in world.table("order_lines") if line["order_id"] == new[0]["id"]]
     short = expected.get("short") or {}
@@ -40,7 +49,7 @@ def right_record(case: _Case, run: Run, *, world: Office) -> bool:
 def right_mail(case: _Case, run: Run, *, world: Office) -> bool:
     """Purchasing got one mail that names all that is short, or none if nothing is."""
     short = case["expected"].get("short") or {}
-    named = [set(mail.get_content().splitlines()[2:]) for mail in world.outbox]
+    named = [set(mail.get_content().splitlines()[2:]) for mail in _office(world).outbox]
     return named == ([{f"{count} x {sku}" for sku, count in short.items()}] if short else [])
 
 
