@@ -128,6 +128,58 @@ def test_a_discount_agent_is_added_and_cannot_bring_an_order_under_the_limit(off
     assert (run.state["record"]["total"], run.state["record"]["discount"]) == (1440, 720)
 
 
+RESERVE = {"tool": "reserve_stock", "arguments": {"sku": "PEN-1"}}
+DISCOUNT = {"tool": "give_discount", "arguments": {"percent": 50}}
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        {"stock": [RESERVE, *[{"answer": "Sorry, I cannot."}] * 3]},
+        {"stock": [RESERVE] * 5},
+        {"approval": [{"answer": "Sorry, I cannot."}]},
+        {"discount": [DISCOUNT] * 2},
+    ],
+    ids=["apology", "loop", "not placed", "added agent"],
+)
+def test_an_agent_that_gives_up_leaves_no_stock_reserved(office, script):
+    agent = wk.Agent("discount", "", [give_discount], bind={"order": "order"}, max_rounds=2)
+    before, script = dump(office), {"discount": [{"answer": "None."}]} | script
+    run, _ = start(orders(office, before_approval=[agent]), "O01", script)
+    assert ("undo", "reserve_stock") in [(e.kind, e.data.get("tool")) for e in run.events]
+    assert run.status == "failed" and dump(office) == before
+
+
+@pytest.mark.parametrize(
+    ("replies", "reason"),
+    [([("order", 0.05)], "may not be an order"), ([("order", 1), None, ("same", 0.5)], "misread")],
+)
+def test_with_a_threshold_the_parser_needs_that_confidence(office, replies, reason):
+    order = {"reference": None, "lines": [{"sku": "PEN-1", "quantity": 2}], "total": 160}
+    replies = [
+        json.dumps({"label": reply[0], "confidence": reply[1]} if reply else order)
+        for reply in replies
+    ]
+    state = {"text": "A few pens", "sender": "a@b.example"}
+    run = orders(office, threshold=0.6).run(state, llm=wk.ScriptedLLM(replies))
+    assert reason in run.questions[0].text and len(office.table("orders")) == 2
+
+
+REPLAY = """
+import sys, pandas as pd, wfkit as wk
+case = pd.DataFrame(wk.recipes.cases("orders")[:1])
+options = {"columns": ["sender", "attachment"], "scorers": wk.recipes.order_scorers}
+result = wk.evaluate(wk.recipes.orders(), case, wk.model(f"replay:{sys.argv[1]}"), **options)
+print(result.metrics["right_record"])
+"""
+
+
+def test_a_recording_of_the_first_release_replays():
+    """In a new process, since the order's id depends on the tools that were declared before."""
+    recording = Path(__file__).parents[1] / "fixtures" / "recording-format-1-orders.jsonl"
+    assert float(subprocess.check_output([sys.executable, "-c", REPLAY, recording])) == 1
+
+
 def with_pdf(content=None, pages=1, password=None):
     writer, file = PdfWriter(), io.BytesIO()
     for _ in range(pages):

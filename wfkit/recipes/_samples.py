@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from wfkit import InputError
-from wfkit._errors import require_extra
 from wfkit._paths import BUNDLED_TICKETS
 from wfkit.recipes._mail import letter
 from wfkit.recipes._office import Office
+from wfkit.recipes._orders._email import require_pypdf
 
 STOCK = [
     ("PEN-1", "Smart pen 智能笔", 8000, 60),
@@ -61,7 +61,7 @@ def sample_email(case: Mapping[str, Any]) -> bytes:
 
 def _pdf(lines: list[str]) -> bytes:
     """One page in a standard Chinese font, which has Latin letters too and need not be embedded."""
-    require_extra("orders", "pdf", "pypdf")
+    require_pypdf()
     from pypdf import PdfWriter
     from pypdf.generic import DecodedStreamObject, NameObject, read_object
 

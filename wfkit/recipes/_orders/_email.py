@@ -7,11 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from wfkit import InputError, tool
+from wfkit._errors import require_extra
 from wfkit.recipes._mail import storable
 from wfkit.recipes._orders._attachments import MOST_CHARACTERS, read_attachment
 from wfkit.recipes._orders._system import OrderSystem
 
 _MOST_BYTES = 20_000_000
+
+
+def require_pypdf() -> None:
+    require_extra("orders", "pdf", "pypdf")
 
 
 @tool(retries=0)

@@ -91,7 +91,9 @@ def approve(ctx: Context) -> str:
         note = "Within the limit."
         state["record"] = ctx.call(tools.place_order, order=order, limit=limit, note=note)
         return after_placing(ctx)
-    note = f"Over the limit of {limit:,.2f}."
+    lines = ctx.call(tools.read_order, order=order)["lines"]
+    listed = ", ".join(f"{line['quantity']} x {line['sku']}" for line in lines)
+    note = f"Over the limit of {limit:,.2f}: {listed}."
     try:
         state["record"] = ctx.call(
             tools.place_large_order, customer=state["customer"], total=total, note=note, order=order

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable
 from functools import partial
 
 from wfkit import END, Context, InputError, Workflow
-from wfkit._errors import require_extra
 from wfkit.recipes._mail import checked_address
 from wfkit.recipes._office import Office
 from wfkit.recipes._orders import _agents, _guided
+from wfkit.recipes._orders._email import require_pypdf
 from wfkit.recipes._orders._sandbox import sandbox
 from wfkit.recipes._orders._steps import receive, refer, reject
 from wfkit.recipes._orders._system import OrderSystem
@@ -39,7 +39,7 @@ def orders(
         on with no person. It is a parameter: 0.6 with "guided", and with "standard" None, which
         asks the model for no confidence.
     """
-    require_extra("orders", "pdf", "pypdf")
+    require_pypdf()
     checked_address(purchasing)
     if not isinstance(office, OrderSystem | None):
         raise InputError(f"orders takes an Office or another OrderSystem, not {office!r:.60}.")
