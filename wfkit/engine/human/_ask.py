@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from itertools import islice
 from types import MappingProxyType
-from typing import Any
+from typing import Any, cast
 
 from wfkit._errors import InputError, listing
 from wfkit.engine._copies import snapshot
@@ -42,12 +42,12 @@ def ask_human(branch: BranchState, text: str, options: tuple[str, ...] | None) -
 
 
 def ask_customer(branch: BranchState, text: str) -> str | None:
-    answer: str | None = None
+    answer = None
     try:
         answer = _ask(branch, Question(text, None, "", {}, "customer"), text, None)
     finally:
         branch.trace.add("customer", {"question": text, "answer": answer})
-    return answer
+    return cast("str | None", answer)
 
 
 def question_id(slot: Slot) -> str:

@@ -109,7 +109,7 @@ def _details(label: str, listed: Any) -> list[_Detail]:
     return [_detail(str(name), said) for name, said in listed.items()]
 
 
-def _detail(name: str, said: object) -> _Detail:
+def _detail(name: str, said: Any) -> _Detail:
     given = said if isinstance(said, Mapping) else {} if said is None else {"en": said}
     if not all(key in (*_QUESTIONS, "pattern") and isinstance(given[key], str) for key in given):
         raise InputError(
