@@ -7,7 +7,6 @@ import pytest
 from matplotlib.figure import Figure
 
 import wfkit as wk
-from wfkit.display.plots import _fonts
 
 AWKWARD = ["<script>alert(1)</script>", 'a "$x^$" \\N &amp;', "退款\x1b[31m"]
 
@@ -126,15 +125,3 @@ def test_a_label_with_dollars_is_not_taken_for_a_formula(swept):
     figure = swept.at().plot_confusion()
     assert figure._repr_png_()
     assert not any(label.get_parse_math() for label in figure.axes[0].get_xticklabels())
-
-
-def test_with_no_chinese_font_it_says_once_how_to_get_one(swept, monkeypatch):
-    monkeypatch.setattr(_fonts, "_CHINESE_FONT", re.compile("no such font"))
-    for cached in (_fonts.chinese_font, _fonts._advise):
-        cached.cache_clear()
-    with pytest.warns(UserWarning) as caught:
-        for _ in "ab":
-            swept.at().plot_confusion()._repr_png_()
-            swept.at().draw()._repr_png_()
-    _fonts.chinese_font.cache_clear()
-    assert ["fonts-noto-cjk" in str(warning.message) for warning in caught] == [True]

@@ -1,14 +1,12 @@
 """The candidates of a tuning, by the automation that each was expected to certify."""
 
-from typing import cast
-
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from wfkit.display._text import shorten
-from wfkit.display.plots._figure import BLUE, ORANGE, Picture, style
+from wfkit.display.plots._figure import BLUE, ORANGE, Picture, figure_of, style
 
 _PALE = "#b8c4ce"
 
@@ -34,4 +32,4 @@ def candidates_plot(
         ax.set_xlabel("share of tickets automated, as expected from the learning tickets")
         ax.set_title(shorten(title, 100), fontweight="bold", loc="right", pad=24)
         ax.legend(loc="lower right", bbox_to_anchor=(1, 0.98), borderaxespad=0, fontsize=8.5)
-        return cast(Figure, ax.figure)
+        return figure_of(ax)

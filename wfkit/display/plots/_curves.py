@@ -1,7 +1,7 @@
 """Accuracy, routing, loop rate and cost against a threshold."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,17 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from wfkit.display._text import shorten
-from wfkit.display.plots._figure import BLUE, GREEN, GREY, ORANGE, RED, Picture, mark_unknown, style
+from wfkit.display.plots._figure import (
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    RED,
+    Picture,
+    figure_of,
+    mark_unknown,
+    style,
+)
 
 
 class CurveMarks(NamedTuple):
@@ -64,7 +74,7 @@ def curves_plot(
             accuracy.legend(fontsize=8.5, ncols=2, loc="lower left", columnspacing=1)
         for panel in (routing, cost):
             panel.legend(fontsize=8.5)
-        return cast(Figure, accuracy.figure)
+        return figure_of(accuracy)
 
 
 def _rate(

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from wfkit.display._text import FigureKind, shorten
-from wfkit.display.plots._figure import BLUE, GREY, RED, Picture, mark_unknown, style
+from wfkit.display.plots._figure import BLUE, GREY, RED, Picture, figure_of, mark_unknown, style
 
 _PANELS = {
     "accuracy": "Accuracy",
@@ -52,4 +52,4 @@ def differences_plot(
             ax.set(title=heading, xlabel=f"change, in {unit}", xlim=(-reach, reach))
             ax.set_yticks(range(len(names)), names)
             ax.set_ylim(len(names) - 0.5, -0.5)
-        return cast(Figure, axes[0].figure)
+        return figure_of(axes[0])

@@ -7,15 +7,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import cycle
 from textwrap import fill
-from typing import Any
+from typing import Any, cast
 
 import matplotlib
 from matplotlib.axes import Axes
+from matplotlib.backend_bases import RendererBase
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from wfkit.display._text import shorten
-from wfkit.display.plots._fonts import chinese_font, lacks_font
+from wfkit.display.plots._fonts import USUAL_FONT, add_chinese_font, lacks_font
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, RED, GREY = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#616e7c"
@@ -30,6 +31,10 @@ def series() -> Iterator[dict[str, Any]]:
 
 class Picture(Figure):
     """A figure that a notebook shows once, without pyplot and its global state."""
+
+    def draw(self, renderer: RendererBase) -> None:
+        add_chinese_font(self)
+        super().draw(renderer)
 
     def savefig(self, *arguments: Any, **options: Any) -> None:
         advised = lacks_font("".join(text.get_text() for text in self.findobj(Text)))
@@ -47,7 +52,7 @@ class Picture(Figure):
 @contextmanager
 def style() -> Iterator[None]:
     settings: Any = {
-        "font.family": list(filter(None, ["DejaVu Sans", chinese_font(), "sans-serif"])),
+        "font.family": [USUAL_FONT, "sans-serif"],
         "font.size": 9.5,
         "text.parse_math": False,  # A label may hold "$".
         "axes.titlesize": 10.5,
@@ -59,6 +64,13 @@ def style() -> Iterator[None]:
     }
     with matplotlib.rc_context(settings):
         yield
+
+
+def figure_of(ax: Axes) -> Figure:
+    """The figure of a finished plot, which may be the user's own and so no `Picture`."""
+    figure = cast(Figure, ax.figure)
+    add_chinese_font(figure)
+    return figure
 
 
 def svg_address(figure: Figure) -> str:

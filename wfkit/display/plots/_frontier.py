@@ -1,7 +1,7 @@
 """Cost against error, over the settings that a recommendation weighed."""
 
 from collections.abc import Mapping
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,7 +10,7 @@ from matplotlib.ticker import PercentFormatter
 from numpy.typing import NDArray
 
 from wfkit.display._text import shorten
-from wfkit.display.plots._figure import GREEN, GREY, RED, Picture, series, style
+from wfkit.display.plots._figure import GREEN, GREY, RED, Picture, figure_of, series, style
 
 _STEADY_SHARE = 0.1
 """An error rate over fewer of the tickets than this jumps about, and is left out."""
@@ -53,4 +53,4 @@ def frontier_plot(
         ax.grid(alpha=0.25)
         if ax.get_legend_handles_labels()[0]:
             ax.legend(fontsize=8.5)
-        return cast(Figure, ax.figure)
+        return figure_of(ax)

@@ -12,7 +12,7 @@ from matplotlib.ticker import PercentFormatter
 from numpy.typing import NDArray
 
 from wfkit.display._text import shorten
-from wfkit.display.plots._figure import GREY, Picture, series, style
+from wfkit.display.plots._figure import GREY, Picture, figure_of, series, style
 
 _MOST_POINTS = 400
 _FEWEST_TICKETS = 20
@@ -63,4 +63,4 @@ def reliability_plot(
             panel.yaxis.set_major_formatter(PercentFormatter(1))
             panel.grid(alpha=0.25)
             panel.legend(fontsize=8.5)
-        return cast(Figure, left.figure)
+        return figure_of(left)
