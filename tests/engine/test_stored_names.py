@@ -21,7 +21,7 @@ INTERNAL = {
     *("Caller", "Checkpoint", "Checks", "Effect", "Ending", "FirstRequest", "HookRunner"),
     *("JournalCall", "LabelPrompt", "Log", "ModelSummary", "Node", "RunEnvironment", "RunSetup"),
     *("InboxCards", "Span", "Stop", "StoredName", "Decision", "Layout", "Offer", "RequestedCall"),
-    *("AuditDraw", "AuditPlan", "AuditTerms", "DrawnRun", "RunSummary"),
+    *("AuditDraw", "AuditPlan", "AuditTerms", "DrawnRun", "RunSummary", "ResultLimits"),
 }
 RESUME = """
 import sys, every_type, wfkit as wk
