@@ -13,6 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from wfkit._errors import InputError, check_number, suggestion
+from wfkit.display._readable_table import ReadableTable
 from wfkit.engine._run import Run
 from wfkit.engine._thresholds import threshold_for
 from wfkit.engine._workflow import Workflow
@@ -139,7 +140,7 @@ class Evaluation(Result):
         for name, scores in self._scored.scores.items():
             columns[name] = [scores[row] for row in rows]
         table = self._finished[["id", "text", "label"]]
-        return pd.concat([table, pd.DataFrame(columns, table.index)], axis=1)
+        return ReadableTable(pd.concat([table, pd.DataFrame(columns, table.index)], axis=1))
 
     @cached_property
     def _fields(self) -> FieldTables:
@@ -259,7 +260,7 @@ class Evaluation(Result):
             first = {"n": 0, "accuracy": 0, "accuracy_low": low, "accuracy_high": high}
             table[value] = first | metric_table.metrics(rows)
         frame = pd.DataFrame.from_dict(table, orient="index", dtype=float)
-        return frame.astype({"n": int}).rename_axis(column)
+        return ReadableTable(frame.astype({"n": int}).rename_axis(column))
 
     def by_node(self) -> pd.DataFrame:
         """Each node's visits, calls, tokens and cost in all, and its models' seconds a visit."""

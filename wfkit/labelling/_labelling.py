@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from wfkit._errors import InputError, check_number, counted, listing, printable, require_extra
+from wfkit.display._readable_table import ReadableTable
 from wfkit.evaluation.recommend._recommendation import Recommendation
 from wfkit.labelling._decisions import WorkflowUnderTest
 from wfkit.labelling._evidence import LabelEvidence
@@ -173,7 +174,7 @@ class Labelling:
         return {id_: label for id_, label in self._file.answers.items() if label is not None}
 
     def _blind(self, ids: list[str]) -> pd.DataFrame:
-        return pd.DataFrame({"id": ids, "text": [self._pool.texts[i] for i in ids]}, dtype="str")
+        return ReadableTable({"id": ids, "text": [self._pool.texts[i] for i in ids]}, dtype="str")
 
     def _checked(self, labels: Mapping[str, object]) -> tuple[dict[str, str | None], list[str]]:
         """The answers that are new and can be taken, and a sentence for each that cannot."""

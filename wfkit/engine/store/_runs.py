@@ -104,10 +104,10 @@ class Runs:
 
     def audits(self) -> pd.DataFrame:
         """The `run_id` and `text` of each open audit, oldest first, without the model's answer."""
-        import pandas as pd
+        from wfkit.display._readable_table import ReadableTable
 
         rows = [(audit.id, audit.text) for audit in open_audits(open_file(self._path))]
-        return pd.DataFrame(rows, columns=["run_id", "text"])
+        return ReadableTable(rows, columns=["run_id", "text"])
 
     def correct(
         self,

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from wfkit.display._readable_table import ReadableTable
 from wfkit.tickets._duplicates import normalise
 
 NO_LABEL = "(no label)"
@@ -17,19 +18,14 @@ _NOT_EVIDENCE = (
 )
 
 
-class LabelSuggestions(pd.DataFrame):
+class LabelSuggestions(ReadableTable):
     """A table of likely label errors, which says when it is shown that they are no evidence."""
-
-    @property
-    def _constructor(self) -> type["LabelSuggestions"]:
-        return LabelSuggestions
 
     def __repr__(self) -> str:
         return f"{pd.DataFrame(self)!r}\n{_NOT_EVIDENCE}"
 
     def _repr_html_(self) -> str:
-        table = pd.DataFrame(self)._repr_html_()  # type: ignore[operator]
-        return f"{table or ''}<p>{_NOT_EVIDENCE}</p>"
+        return f"{super()._repr_html_() or ''}<p>{_NOT_EVIDENCE}</p>"
 
 
 def by_label(tickets: pd.DataFrame) -> pd.DataFrame:
@@ -53,7 +49,7 @@ def by_label(tickets: pd.DataFrame) -> pd.DataFrame:
         auto_rate=counts["auto"] / counts["n"],
         auto_error=counts["wrong"] / counts["given"],
     )
-    return table.rename_axis("label").sort_values(["f1", "label"])
+    return ReadableTable(table.rename_axis("label").sort_values(["f1", "label"]))
 
 
 def confusions(tickets: pd.DataFrame) -> pd.DataFrame:
@@ -67,13 +63,13 @@ def confusions(tickets: pd.DataFrame) -> pd.DataFrame:
     )
     sizes = tickets["label"].value_counts().reindex(pairs["label"]).to_numpy()
     pairs.insert(3, "share", pairs["n"] / sizes)
-    return pairs.sort_values("n", ascending=False, kind="stable", ignore_index=True)
+    return ReadableTable(pairs.sort_values("n", ascending=False, kind="stable", ignore_index=True))
 
 
 def mistakes(tickets: pd.DataFrame) -> pd.DataFrame:
     wrong = tickets[~tickets["correct"] & tickets["predicted"].notna()]
     columns = ["id", "text", "label", "predicted", "confidence", "handled"]
-    return wrong.sort_values("confidence", ascending=False, kind="stable")[columns]
+    return ReadableTable(wrong.sort_values("confidence", ascending=False, kind="stable")[columns])
 
 
 def label_errors(tickets: pd.DataFrame) -> pd.DataFrame:

@@ -12,6 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from wfkit._errors import InputError, counted, listing
+from wfkit.display._readable_table import ReadableTable
 from wfkit.display._shown import Shown
 from wfkit.display._text import shorten
 from wfkit.evaluation._rescore import ticket_keys
@@ -183,7 +184,7 @@ class Comparison(Shown):
             )
             table = table[first["correct"] != other["correct"]]
             found.append(table.sort_values(["change", "confidence"], ascending=[True, False]))
-        return pd.concat(found, ignore_index=True)
+        return ReadableTable(pd.concat(found, ignore_index=True))
 
     @cached_property
     def spread(self) -> pd.DataFrame:
