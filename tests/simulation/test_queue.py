@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from matplotlib.text import Text
 
 import wfkit as wk
 
@@ -193,6 +194,34 @@ def test_a_computed_threshold_does_not_turn_its_own_confidence_away(swept):
     found = wk.simulate(swept, 10, np.array([2]), hours=2, thresholds=[7 * 0.1], replications=2)
     assert list(found.table["auto_rate"]) == [0.3]
     assert found.at(0.7, 2) is found.at(7 * 0.1, 2) is found.best
+
+
+@pytest.mark.parametrize(
+    ("shifts", "hours", "words"),
+    [
+        (None, 24, ["round the clock", "for one day", "3 people, 72 hours"]),
+        ("Mon-Fri 8-17:30", 168, ["Monday to Friday from 8:00 to 17:30", "for one week"]),
+        (
+            ["6-24", "Sat,Mon 22-6"],
+            30,
+            ["shift (every day from 6:00 to 24:00; on Monday and Saturday from 22:00 to 6:00)"],
+        ),
+    ],
+)
+def test_the_map_says_people_hours_and_period_in_words(swept, shifts, hours, words):
+    setting = {"hours": hours, "shifts": shifts, "hourly_cost": 30, "replications": 2}
+    figure = wk.simulate(swept, 5, [3], thresholds=[0.5], **setting).plot()
+    shown = " ".join(" ".join(text.get_text() for text in figure.findobj(Text)).split())
+    for phrase in [*words, "in the currency in which a reviewer's hour costs 30."]:
+        assert phrase in shown
+
+
+def test_the_map_names_the_currency_of_the_models_price(flow, make_tickets):
+    tickets = make_tickets(100)
+    llm = wk.model(wk.MockLLM(tickets, accuracy=1), price=(1, 2), currency="CNY")
+    swept = wk.sweep(flow, tickets, llm=llm)
+    found = wk.simulate(swept, 5, [3], hours=2, hourly_cost=80, replications=2)
+    assert found.headline.endswith("It costs 480 CNY for 2 hours.")
 
 
 def test_the_map_tells_too_many_errors_from_too_little_evidence(swept):

@@ -44,14 +44,28 @@ def duration(minutes: float) -> str:
     return f"{minutes:.1f} minutes" if minutes < 120 else f"{minutes / 60:,.1f} hours"
 
 
+def period(minutes: float) -> str:
+    """A stretch of time in its largest whole unit, such as "one week" or "36 hours"."""
+    for unit, length in (("week", 10_080), ("day", 1440), ("hour", 60)):
+        if minutes == length:
+            return f"one {unit}"
+        if not minutes % length:
+            return f"{minutes / length:,.0f} {unit}s"
+    return f"{minutes / 60:,.4g} hours"
+
+
+def cost_text(amount: float, currency: str | None) -> str:
+    return f"{figure_text('total_cost', amount)} {currency or ''}".strip()
+
+
 def cell_text(pair: Mapping[Hashable, Any]) -> str:
     """A pair of threshold and head count: its cost, or the first reason why it will not do."""
     if pair["overloaded"]:
-        return "endless"
+        return "overloaded"
     if not pair["meets_service_target"]:
-        return f"≤{ceil(100 * pair['missed_rate_bound'])}% late"
+        return f"up to {ceil(100 * pair['missed_rate_bound'])}% late"
     if pair["error_unknown"]:
-        return f"{figure_text('total_cost', pair['running_cost'])} + ?"
+        return f"{cost_text(pair['running_cost'], pair['currency'])} + ?"
     if not pair["meets_error_target"]:
-        return "errors" if pair["error_too_high"] else "uncertified"
-    return figure_text("total_cost", pair["cost"])
+        return "too many errors" if pair["error_too_high"] else "uncertified"
+    return cost_text(pair["cost"], pair["currency"])

@@ -27,6 +27,7 @@ class ResultView:
         self.scoring, self.assumptions = scored.scoring, scored.assumptions
         self.error_cost_text, self.labelled = scored.error_cost_text, result._labelled
         self.subject, self.title, self.size = scored.subject, result._title, result._size
+        self.currency = scored.runner.currency
         self.given_tickets = scored.runner.tickets
         """All of them, with the labels that they had when they were run."""
 

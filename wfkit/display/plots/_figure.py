@@ -85,8 +85,8 @@ def svg_address(figure: Figure) -> str:
 def captioned_figure(height: float, headline: str, caption: str) -> Picture:
     """The frame of a simulation's picture: its finding above, and its assumptions below."""
     figure = Picture(figsize=(10, height), layout="constrained")
-    figure.suptitle(fill(shorten(headline, 190), 98), fontsize=11.5, fontweight="bold")
-    figure.supxlabel(fill(shorten(caption, 400), 145), fontsize=8.5, color=GREY)
+    figure.suptitle(fill(shorten(headline, 290), 98), fontsize=11.5, fontweight="bold")
+    figure.supxlabel(fill(shorten(caption, 580), 145), fontsize=8.5, color=GREY)
     return figure
 
 

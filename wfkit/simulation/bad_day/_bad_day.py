@@ -184,7 +184,7 @@ class BadDay(Simulated):
             recovery = row["recovery_minutes"]
             end = f"recovers in {duration(recovery)}" if recovery > 0 else "recovers at once"
             parts.append(
-                f"{listing([name])} spills {counted(max(int(row['spill']), 0), 'ticket')} to "
+                f"{listing([name])} sends {counted(max(int(row['spill']), 0), 'extra ticket')} to "
                 f"people and {'has not recovered by the end' if np.isnan(recovery) else end}"
             )
         return f"{'; '.join(parts)}."

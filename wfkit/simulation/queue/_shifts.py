@@ -28,6 +28,14 @@ class Shift:
         self.starts, self.length = _parsed("0-24" if text is None else text)
         self.always = self.length * len(self.starts) == WEEK
 
+    def __str__(self) -> str:
+        if self.always:
+            return "round the clock"
+        days = _days_in_words([start // DAY for start in self.starts])
+        begin = self.starts[0] % DAY
+        end = (begin + self.length - 1) % DAY + 1
+        return f"{days} from {begin // 60}:{begin % 60:02} to {end // 60}:{end % 60:02}"
+
     def spells(self, since: float) -> Iterator[tuple[float, float]]:
         """The begin and end of each spell on duty, for ever."""
         if self.always:
@@ -73,7 +81,6 @@ class Rota:
             check_number("reviewers", heads, whole=True)
         if sum(people.values()) > _MOST_REVIEWERS:
             raise InputError(f"A simulation takes {_MOST_REVIEWERS:,} reviewers at most.")
-        self._people = people
         self.teams = [(Shift(text), int(heads)) for text, heads in people.items()]
 
     @property
@@ -85,10 +92,16 @@ class Rota:
         return np.diff(sum(heads * shift.minutes_until(moments) for shift, heads in self.teams))
 
     def __str__(self) -> str:
-        return " and ".join(
-            f"{counted(heads, 'reviewer')} {'round the clock' if text is None else f'on {text}'}"
-            for text, heads in self._people.items()
-        )
+        return " and ".join(f"{counted(heads, 'reviewer')} {shift}" for shift, heads in self.teams)
+
+
+def _days_in_words(days: list[int]) -> str:
+    names = [_DAYS[day].capitalize() for day in days]
+    if len(days) == len(_DAYS):
+        return "every day"
+    if len(days) > 2 and days[-1] - days[0] == len(days) - 1:
+        return f"{names[0]} to {names[-1]}"
+    return "on " + " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 def _parsed(text: object) -> tuple[list[int], int]:

@@ -12,7 +12,7 @@ import pandas as pd
 
 from wfkit._errors import InputError, LimitReached, counted
 from wfkit._progress import progress
-from wfkit.display._quantities import cell_text, error_text, figure_text
+from wfkit.display._quantities import cell_text, cost_text, error_text, figure_text, period
 from wfkit.evaluation._evaluate import Evaluation
 from wfkit.evaluation._sweep import Sweep
 from wfkit.evaluation._view import SweepView
@@ -50,7 +50,7 @@ class Staffing(Simulated):
     ) -> None:
         view = SweepView(sweep)
         self._name, self._max_error = view.parameter, max_error
-        self._labelled = view.labelled
+        self._labelled, self._currency = view.labelled, view.currency
         with unpaid(view):
             advice = sweep.recommend(max_error)
             at = {
@@ -78,7 +78,14 @@ class Staffing(Simulated):
             self._choose(advice)
             rotas = {heads: Rota(heads, shifts) for heads in self._skipped()} if pick_heads else {}
         sample = self.best or next(iter(self._pairs.values()))
-        self._caption = f"{view.subject}: {setting.arrivals}, {_on(shifts)}."
+        one_each = Rota(1, shifts)
+        self._period = period(setting.window[1] - setting.window[0])
+        self._hours_each = float(one_each.minutes_between(setting.window)[0]) / 60
+        self._on_duty = _on_duty(one_each)
+        self._caption = (
+            f"{view.subject}: {setting.arrivals}, with reviewers {self._on_duty}. "
+            f"{self._cost_note(sample)}"
+        )
         self.notes = [self._error_note(advice), *sample._assumptions(), *caveats(sweep)]
 
     def _add(
@@ -177,14 +184,22 @@ class Staffing(Simulated):
         """The map: each pair's cost, or why it will not do."""
         from wfkit.display.plots._staffing import staffing_plot
 
-        caption = f"{self._caption} {self.notes[1]}"
-        return staffing_plot(self._cells, self._name, self._best_row, self.headline, caption)
+        return staffing_plot(
+            self._cells,
+            self._name,
+            self._best_row,
+            period=self._period,
+            headline=self.headline,
+            caption=f"{self._caption} {self.notes[1]}",
+        )
 
     @property
     def _cells(self) -> pd.DataFrame:
         table = self.table
         return table.assign(
             cost=self._costs,
+            currency=self._currency,
+            staff_hours=table["reviewers"] * self._hours_each,
             running_cost=table["staff_cost"] + table["llm_cost"].fillna(0),
             error_too_high=table["auto_error"] > self._max_error,
             error_unknown=table["auto_error"].isna() & (table["auto_rate"] > 0),
@@ -192,16 +207,32 @@ class Staffing(Simulated):
 
     @property
     def _conclusion(self) -> str:
-        if self.best is not None:
+        if self._best_row is not None:
+            cost = cost_text(self._costs[self._best_row], self._currency)
             return (
                 f"{self._name.capitalize()} {self.threshold:.4g}{self._standing} with "
-                f"{counted(self.reviewers or 0, 'reviewer')} meets both targets at least cost."
+                f"{counted(self.reviewers or 0, 'reviewer')} {self._on_duty} is the cheapest way "
+                f"to meet both the error and the service target. It costs {cost} for "
+                f"{self._period}."
             )
         if not self._labelled:
             return "With no labels the errors are unknown, so no pair is picked."
         if not self.table["meets_error_target"].any():
             return "No threshold here meets the error target."
         return "No pair meets both targets: try more reviewers, longer shifts or looser targets."
+
+    def _cost_note(self, sample: Simulation) -> str:
+        hour = cost_text(sample._queue.hourly_cost, self._currency)
+        parts = (
+            "staff and errors"
+            if sample.metrics["llm_cost"] is None
+            else "staff, errors and model calls"
+        )
+        money = f"{self._currency}, where" if self._currency else "the currency in which"
+        return (
+            f"A cost is that of {parts} for {self._period}, in {money} a reviewer's hour costs "
+            f"{hour}."
+        )
 
     def _error_note(self, advice: Recommendation) -> str:
         target = f"The error target: at most {100 * self._max_error:g}% of automated tickets wrong."
@@ -245,8 +276,7 @@ def _heads_around(needed: float) -> list[int]:
     return [max(int(count), fewest + step) for step, count in enumerate(heads)]
 
 
-def _on(shifts: Shifts) -> str:
-    if shifts is None:
-        return "reviewers round the clock"
-    names = [shifts] if isinstance(shifts, str) else list(shifts)
-    return f"reviewers on {'each of ' if len(names) > 1 else ''}{' and '.join(names)}"
+def _on_duty(rota: Rota) -> str:
+    """When the reviewers work. A map's head count is for each shift."""
+    shifts = [str(shift) for shift, times in rota.teams for _ in range(times)]
+    return shifts[0] if len(shifts) == 1 else f"on each shift ({'; '.join(shifts)})"
