@@ -50,10 +50,12 @@ class ModelUnavailable(ModelError):
 
     partial: Any = None
     _after_replies = False
+    _has_cache = False
+    """Whether a rerun finds the replies so far in a cache."""
 
     @property
     def _resumable(self) -> bool:
-        """Whether the same command can go on from the cache later."""
+        """Whether the same command may succeed later."""
         return self._after_replies
 
 

@@ -19,6 +19,12 @@ def test_estimate_sends_nothing_and_writes_no_report(on_server, server):
     assert all(words in text for words in ("likely", "CNY", "Nothing was sent"))
 
 
+def test_a_stop_promises_no_cache_to_a_model_without_one(wfkit):
+    stopped = wfkit("tickets.csv", "--model", "mock", "--price", "1000,0", "--budget", 0.01)
+    assert stopped.status == 3 and "cache" not in stopped.out + stopped.err
+    assert stopped.err.endswith("A rerun starts from the beginning.\n")
+
+
 @pytest.mark.report
 def test_a_spent_budget_gives_a_partial_result_and_3(on_server):
     flags = ["--price", "1000,0", "--budget", 25, "--concurrency", 1, "--thresholds", "0.5,0.9"]

@@ -100,6 +100,14 @@ def test_an_interrupt_gives_what_has_finished(flow, make_tickets, concurrency, c
     assert "Interrupted. The result is partial." in caplog.text
 
 
+@pytest.mark.parametrize("cache", [False, True])
+def test_only_a_model_with_a_cache_is_promised_one(flow, make_tickets, cache):
+    llm = wk.model(wk.FunctionLLM(str, price_per_call=1, name="mine"), cache=cache)
+    result = wk.evaluate(flow, make_tickets(9), llm=llm, budget=4)
+    assert result.partial and ("cache" in repr(result)) == cache
+    assert ("starts from the beginning" in result.notes[0]) != cache
+
+
 def test_an_interrupt_before_any_ticket_has_finished_is_raised(flow, make_tickets):
     with pytest.raises(KeyboardInterrupt):
         wk.evaluate(flow, make_tickets(5), llm=interrupting(0))

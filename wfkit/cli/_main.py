@@ -74,11 +74,12 @@ def main() -> None:
             _app(prog_name="wfkit")
     except WfkitError as error:
         if isinstance(error, ModelUnavailable) and error._resumable:
-            _leave(f"Stopped early: {error} {_RESUME}", _STOPPED_EARLY)
+            advice = _RESUME if error._has_cache else "A rerun starts from the beginning."
+            _leave(f"Stopped early: {error} {advice}", _STOPPED_EARLY)
         _leave(f"Error: {error}", _BAD_INPUT)
     except SystemExit as leaving:
         if leaving.code == 130:  # How typer reports Ctrl-C.
-            _leave(f"Interrupted. {_RESUME}", _STOPPED_EARLY)
+            _leave("Interrupted. Run the same command again to finish.", _STOPPED_EARLY)
         # Typer also leaves with 1 on a closed pipe or input, and so may the user's own code.
         is_one = leaving.code == _GATE_FAILED or isinstance(leaving.code, str)
         if is_one and not isinstance(leaving.__context__, typer.Exit):

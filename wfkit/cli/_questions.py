@@ -141,6 +141,11 @@ def _result(source: str | None, reading: _FlagValues, *, swept: bool) -> Any:
     if result is None or result.partial:
         if result and isinstance(result._completion.stop, KeyboardInterrupt):
             raise KeyboardInterrupt
+        if not all(m._traits.caches or m._traits.free for m in by_role(llm).values()):
+            raise InputError(
+                f"{name} keeps no replies, and a simulation pays for none. Run wfkit eval on these "
+                "tickets with --save FILE, and simulate that file."
+            )
         raise InputError(
             f"The cache lacks replies of {name}, and a simulation pays for none. Run wfkit eval "
             "on these tickets first."

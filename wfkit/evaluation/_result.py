@@ -72,7 +72,7 @@ class Result(Shown):
             notes.insert(
                 0,
                 f"Partial: {self._size} finished, taken {order}. {reason(self._completion.stop)} "
-                "Running it again sends only what the cache lacks.",
+                f"{self._scored.runner.rerun_note()}",
             )
         return notes
 

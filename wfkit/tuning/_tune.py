@@ -86,7 +86,7 @@ def tune(
     flow, params: your own workflow, which gates on "threshold". The default is triage's routing.
 
     The other arguments are those of `evaluate` and `recommend`. A spent `budget` raises
-    ModelUnavailable, and the same call then goes on from the cache.
+    ModelUnavailable, and the same call then goes on from the cache, if the model has one.
     """
     given = dict(locals())
     return run_tuning(tickets, llm, tuning_options(given))

@@ -144,13 +144,13 @@ def volatile_prompt(scored: ScoredRuns, outcomes: Sequence[Outcome]) -> Found:
         if len(found) >= 0.8 * count and (len(set(found)) > 1 or _is_now(found[0], today)):
             yield (
                 f'The prompts of node "{node}" hold a time or a random id, such as '
-                f"{listing(found[:1])}, so a rerun misses the cache and pays again.",
+                f"{listing(found[:1])}, so no cache could answer a rerun.",
                 "Leave it out of the prompt, or take it from a column of the ticket.",
             )
         elif with_id[node] >= max(0.8 * count, _FEWEST):
             yield (
-                f'The prompts of node "{node}" hold the ticket\'s id, so equal tickets, and '
-                "tickets exported with new ids, miss the cache.",
+                f'The prompts of node "{node}" hold the ticket\'s id, so no cache could answer an '
+                "equal ticket, or one exported with a new id.",
                 "Leave the id out of the prompt.",
             )
 

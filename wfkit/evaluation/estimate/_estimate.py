@@ -149,9 +149,9 @@ def _notes(models: Sequence[Model], dry_run: DryRun, cost: Range | None) -> list
     if any(model.simulated for model in models):
         notes.append("The money is simulated: a mock would answer.")
     if dry_run.free:
-        notes.append(
-            f"The cache, or the workflow alone, settles {counted(dry_run.free, 'ticket')}."
-        )
+        has_cache = any(model._traits.caches for model in models)
+        what = "The cache, or the workflow alone," if has_cache else "The workflow"
+        notes.append(f"{what} settles {counted(dry_run.free, 'ticket')} with no paid call.")
     if any(model._traits.defers for model in models):
         notes.append("The cost is at a batch's half price.")
     if cost is None:

@@ -119,9 +119,7 @@ class Scoring:
             problem = "takes world, and the runs' worlds are gone"
             if name in self.judged:
                 problem = "takes judge, and rescoring calls no model"
-            raise InputError(
-                f'Scorer "{name}" {problem}. Evaluate again with it. Cached replies cost nothing.'
-            )
+            raise InputError(f'Scorer "{name}" {problem}. Evaluate again with it.')
         return cast(Score, score)
 
     def _score(self, name: str, ticket: Mapping[str, Any], run: Run, **supplied: Any) -> Score:

@@ -129,6 +129,18 @@ class EvaluationRunner:
             for row in seen
         }
 
+    @property
+    def has_cache(self) -> bool:
+        """Whether some model has a cache, and each of the others is free."""
+        traits = [model._traits for model in self.models.values()]
+        return any(t.caches for t in traits) and all(t.caches or t.free for t in traits)
+
+    def rerun_note(self) -> str:
+        """What running these tickets again would ask of the models."""
+        if self.has_cache:
+            return "Running it again sends only what the cache lacks."
+        return "Running it again starts from the beginning."
+
     def check_live(self, wish: str) -> None:
         """Raise InputError if the wish takes a workflow and models that are no longer at hand."""
 
@@ -154,6 +166,7 @@ class EvaluationRunner:
         if isinstance(stop, ModelUnavailable):
             stop = copy(stop)
             stop._after_replies |= self.meter.has_replies
+            stop._has_cache = self.has_cache
         if isinstance(stop, LimitReached) and not len(rows):
             sent, spent = self.meter.requests_sent, money(self.meter.spent, self.currency)
             stop.args = (f"{stop} No ticket finished. Requests sent: {sent:,}; spent: {spent}.",)

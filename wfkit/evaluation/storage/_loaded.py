@@ -99,6 +99,9 @@ class LoadedRunner(EvaluationRunner):
         self.meter.pay("a saved model", stored["spent"])
         self.outcomes, self._last[:] = runs, lasts
 
+    def rerun_note(self) -> str:
+        return "Evaluate again to finish it."  # The file does not say which models had a cache.
+
     def check_live(self, wish: str) -> None:
         raise InputError(f"A loaded result cannot {wish}: that takes its workflow and models.")
 
