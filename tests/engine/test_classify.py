@@ -144,3 +144,34 @@ def test_requests_and_replies_are_the_frozen_dataclasses():
     assert pickle.loads(pickle.dumps(reply)) == reply
     with pytest.raises(FrozenInstanceError):
         reply.text = "Bye"
+
+
+def test_examples_are_earlier_turns_and_a_stored_run_tells_their_texts_apart(steps, store):
+    examples = [("退钱", wk.Guess("refund", 0.9, "money"))]
+
+    def ask(ctx):
+        guesses = [ctx.classify(t, ["refund", "standard"], examples=examples) for t in "ab"]
+        ctx.state["labels"] = [guess.label for guess in guesses]
+        ctx.ask_human("Go on?")
+
+    run = steps(ask).run(llm=wk.ScriptedLLM([GOOD, "standard"]), store=store)
+    first = next(event.data["messages"] for event in run.events if event.kind == "llm")
+    assert [(message["role"], message["content"]) for message in first[1:]] == [
+        ("user", "退钱"),
+        ("assistant", '{"label": "refund", "confidence": 0.9, "reason": "money"}'),
+        ("user", "a"),
+    ]
+    assert steps(ask).resume(run.id, store, "yes").state["labels"] == ["refund", "standard"]
+
+
+@pytest.mark.parametrize(
+    ("options", "problem"),
+    [
+        ({"examples": [("Hi", "refund")]}, "pair of a text and a wk.Guess"),
+        ({"examples": [("Hi", wk.Guess("other", 1))]}, 'one of the labels "refund"'),
+        ({"examples": [("Hi", wk.Guess("refund", 1))], "fields": {"p": ["1", "2"]}}, "not both"),
+    ],
+)
+def test_unusable_examples_are_refused_before_a_call(steps, options, problem):
+    flow = steps(lambda ctx: ctx.classify("a", ["refund"], **options))
+    assert problem in flow.run(llm=wk.ScriptedLLM([])).error

@@ -12,7 +12,7 @@ from wfkit.engine._copies import snapshot
 from wfkit.engine._state import Params
 from wfkit.engine._thresholds import threshold_for
 from wfkit.engine.human._ask import ask_customer, ask_human
-from wfkit.engine.llm._classify import opinion, voted
+from wfkit.engine.llm._classify import example_turns, opinion, voted
 from wfkit.engine.llm._extract import Examples, extractor
 from wfkit.engine.llm._guess import FieldGuess, Guess
 from wfkit.engine.llm._repair import Attempt, Checked, Checks, Rule, repair
@@ -40,7 +40,7 @@ def request_key(
     choice: LabelChoice | None,
     tools: Sequence[object],
 ) -> Any:
-    if choice is None:
+    if choice is None or len(messages) > 2:
         return key_of("llm", role, without_reasoning(messages), schema, *tools)
     # A classification's schema follows from its prompt, and would take most of the time here.
     return journal.key_of_prompt(role, messages[0]["content"], messages[1]["content"])
@@ -135,18 +135,24 @@ class Context:
         instructions: str | None = None,
         role: str | None = None,
         fields: Fields = None,
+        examples: Iterable[tuple[str, Guess]] = (),
     ) -> Guess:
         """Pick one of `labels`, which may map each to a description.
 
         After a bad reply it asks again at most twice, and then gives no label and no confidence,
         so that no gate passes. `fields`, such as {"priority": ["P1", "P2"]}, are asked for in the
         same call, or one at a time if the model can only classify. Such a model gives no tags.
+        `examples` are pairs of a text and its `Guess`, which a language model sees as earlier
+        turns. They cannot be combined with `fields`.
         """
         if not isinstance(text, str):
             raise InputError(f"classify takes text, not {type(text).__name__}.")
         prompt = label_prompt(labels, str(instructions or INSTRUCTIONS))
+        turns = example_turns(examples, prompt.labels) if examples else ()
         if fields is None or not (asked := TicketField.parse(fields)):
-            return self._guess(role, text, prompt)
+            return self._guess(role, text, prompt, turns=turns)
+        if turns:
+            raise InputError("classify takes examples or fields, not both.")
         together, wanted = fields_prompt(prompt, asked), role or self._trace.node
         if self._env.models[self._resolve(wanted)]._takes_fields(wanted):
             guess = self._guess(role, text, together)
@@ -267,9 +273,10 @@ class Context:
         text: str,
         prompt: LabelPrompt | FieldsPrompt,
         field: str | None = None,
+        turns: Sequence[dict[str, Any]] = (),
     ) -> Guess:
         trace = self._trace
-        ask = partial(opinion, self._complete, role, text, prompt, trace, field)
+        ask = partial(opinion, self._complete, role, text, prompt, trace, field, turns)
         votes = self._env.models[self._resolve(role or trace.node)]._traits.votes
         try:
             # A "vote" event is always about the label.

@@ -1,10 +1,12 @@
 """Asking a model for one label out of a list, and for any fields beside it."""
 
+import json
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
+from wfkit._errors import InputError, listing
 from wfkit.engine._trace import Trace
 from wfkit.engine.llm._fields import fields_in
 from wfkit.engine.llm._guess import FieldGuess
@@ -50,6 +52,27 @@ def _voted_field(guesses: Sequence[FieldGuess], votes: int) -> FieldGuess:
     return FieldGuess(value, count / votes, tuple(str(loser) for loser, _ in losers))
 
 
+def example_turns(
+    examples: Iterable[tuple[str, Guess]], labels: Collection[str]
+) -> list[dict[str, Any]]:
+    """Each example as a message and the reply that it should get."""
+    turns = []
+    for example in examples:
+        match example:
+            case (str(text), Guess(label, confidence, reason)) if label in labels:
+                reply = {"label": label, "confidence": confidence, "reason": reason}
+                turns += [
+                    {"role": "user", "content": text},
+                    {"role": "assistant", "content": json.dumps(reply, ensure_ascii=False)},
+                ]
+            case _:
+                raise InputError(
+                    "An example is a pair of a text and a wk.Guess(label, confidence, reason) "
+                    f"with one of the labels {listing(labels)}, not {example!r:.80}."
+                )
+    return turns
+
+
 def opinion(
     ask: _Ask,
     role: str | None,
@@ -57,17 +80,22 @@ def opinion(
     prompt: LabelPrompt | FieldsPrompt,
     trace: Trace,
     field: str | None = None,
+    turns: Sequence[dict[str, Any]] = (),
 ) -> Guess:
     """Ask, and after a bad reply ask again with what was wrong, at most twice.
 
-    `field` is given if the prompt's labels are that field's values.
+    `field` is given if the prompt's labels are that field's values. `turns` go before the text.
     """
     fields = prompt.fields if isinstance(prompt, FieldsPrompt) else ()
     choice = LabelChoice(text, prompt.labels, prompt.instructions, field, fields)
     system, schema = prompt.system, prompt.schema()
     user = text
     for attempt in _ATTEMPTS:
-        messages = [{"role": "system", "content": system}, {"role": "user", "content": user}]
+        messages = [
+            {"role": "system", "content": system},
+            *turns,
+            {"role": "user", "content": user},
+        ]
         reply = ask(role, messages, schema, choice)
         if reply.finish_reason == "refusal":
             reason = reply.text or "The model refused."
