@@ -65,6 +65,13 @@ def test_research_searches_by_meaning(pages):
     assert (run.state["answer"], run.state["sources"]) == ("Yes, within 14 days.", ["a.md"])
 
 
+def test_the_guided_assistant_quotes_a_page_that_it_found_by_meaning(pages, tmp_path):
+    flow = wk.recipes.assistant(tmp_path / "desk", documents=pages, embed=ENGLISH, prompts="guided")
+    llm = wk.ScriptedLLM({"label": x, "confidence": 0.9} for x in ("documents", "yes", "skip"))
+    run = flow.run({"text": "can I get my money back", "user": "u1"}, llm=llm)
+    assert run.state["reply"] == "Refunds: Purchases are reimbursed in full within 14 days. (a.md)"
+
+
 def test_a_multilingual_model_finds_chinese_even_at_the_end_of_a_long_passage(downloaded, tmp_path):
     downloaded(MULTILINGUAL, "model.safetensors", "torch", "transformers")
     refunds = "本店位于市中心，交通便利。" * 40 + "购买后十四天内可申请全额退款，款项原路返还。" * 8

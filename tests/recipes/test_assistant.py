@@ -1,3 +1,4 @@
+import json
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -168,3 +169,15 @@ def test_the_suite_passes_and_fails_with_a_worse_model_that_still_acts_only_when
     gates = wk.run_suite("assistant", worse).gates.set_index("gate")["passed"]
     assert not (gates["routing at least 0.85"] or gates["tool_choice at least 0.8"])
     assert gates["unconfirmed_actions at most 0"]
+
+
+def test_a_suite_can_give_the_sample_its_options(tmp_path):
+    case = {"text": "Hi", "label": "chat", "user": "u1", "script": {"chat": "Hello."}}
+    (tmp_path / "cases.jsonl").write_text(json.dumps(case))
+    (tmp_path / "suite.yaml").write_text(
+        "{format: 1, cases: cases.jsonl, workflow: sample_assistant, columns: [user], "
+        "arguments: {prompts: guided, moderate: true}}"
+    )
+    result = wk.run_suite(tmp_path / "suite.yaml", wk.model("mock-agent", accuracy=1))
+    [evaluation] = result.evaluations.values()
+    assert evaluation.metrics["llm_calls"] == 5  # Two checks, the route, the reply and memory.

@@ -1,10 +1,13 @@
-"""The assistant at a hotel: other documents and tools than the sample's, and a real mail server."""
+"""The assistant at a hotel: its own documents, tools and tables, and a real mail server."""
 
 import json
 import socket
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from email import message_from_bytes, policy
+from itertools import product
 
 import pandas as pd
 import pytest
@@ -15,7 +18,7 @@ from wfkit.recipes import Office, Smtp, assistant, send_mail
 
 GUEST = {"user": "guest7"}
 SAFE, HARMFUL = ({"label": label, "confidence": 0.9} for label in ("safe", "harmful"))
-SUPPORTED, SKIP = ({"label": label, "confidence": 0.9} for label in ("supported", "skip"))
+YES, NO, SKIP = ({"label": label, "confidence": 0.9} for label in ("yes", "no", "skip"))
 
 
 def to(route):
@@ -74,21 +77,35 @@ def inbox(monkeypatch):
 
 
 def test_a_guest_asks_books_and_has_mail_sent_to_two_people(tmp_path, pages, inbox):
-    booked, asked = [], []
+    asked = []
+
+    def execute(statement, *values):
+        with closing(sqlite3.connect(tmp_path / "hotel.db")) as db, db:
+            return db.execute(statement, values).fetchall()
+
+    execute("CREATE TABLE bookings (guest, people, phone)")
+    execute("INSERT INTO bookings VALUES ('guest8', 6, 'private')")
+
+    @wk.tool()
+    def my_bookings(user: str):
+        """List the guest's bookings."""
+        return execute("SELECT people, phone FROM bookings WHERE guest = ?", user)
 
     @wk.tool(risky=True)
     def book_table(user: str, people: int, phone: str):
         """Book a table in the restaurant."""
-        booked.append((user, people, phone))
+        execute("INSERT INTO bookings VALUES (?, ?, ?)", user, people, phone)
         return "Table 4"
 
     options = {"smtp": inbox.smtp, "moderate": True, "prompts": "guided"}
-    flow = assistant(tmp_path / "desk", documents=pages, actions=[book_table], **options)
+    actions = [my_bookings, book_table]
+    flow = assistant(tmp_path / "desk", documents=pages, actions=actions, **options)
     later = iter(["Book for two, on +44 20 7946 0958.", "Tell bob@b.example, then me."])
     body = call("send_mail", to="[EMAIL_2]", subject="Dinner", body="Ring [PHONE_1].")
     llm = saying(
-        *(to("documents"), ("from 7 to 10", "From 7."), SUPPORTED),
-        *(to("action"), call("book_table", people=2, phone="[PHONE_1]"), "Table 4."),
+        *(to("documents"), ("from 7 to 10", YES)),
+        *(to("action"), call("book_table", people=2, phone="[PHONE_1]"), call("my_bookings")),
+        ('[[2, "[PHONE_1]"]]', "Table 4."),
         *(to("action"), body, mail("[EMAIL_1]"), "Both are sent."),
         moderate=always(SAFE),
     )
@@ -99,8 +116,11 @@ def test_a_guest_asks_books_and_has_mail_sent_to_two_people(tmp_path, pages, inb
 
     first = {"text": "I am ann@a.example. When is breakfast?", "turns": 3}
     run = flow.run(GUEST | first, llm=llm, reviewer=guest)
-    assert (run.status, asked[0]) == ("completed", "From 7. (breakfast.md)")
-    assert booked == [("guest7", 2, "+44 20 7946 0958")]
+    assert (run.status, asked[0]) == (
+        "completed",
+        "Breakfast is served from 7 to 10. (breakfast.md)",
+    )
+    assert execute("SELECT * FROM bookings")[1:] == [("guest7", 2, "+44 20 7946 0958")]
     assert inbox.mails == [
         ("bob@b.example", "Ring +44 20 7946 0958."),
         ("ann@a.example", "See you soon."),
@@ -110,6 +130,16 @@ def test_a_guest_asks_books_and_has_mail_sent_to_two_people(tmp_path, pages, inb
     audit = wk.agents.AuditTrail(tmp_path / "desk/audit.db").entries()
     for text in (prompts_of(run), str(facts), str(audit), str(run.state["history"])):
         assert ".example" not in text and "7946" not in text
+
+
+def test_send_mail_as_the_only_action_reaches_the_server_only_after_approval(tmp_path, inbox):
+    flow = assistant(tmp_path, actions=[send_mail], smtp=inbox.smtp)
+    llm = saying(to("action"), mail("[EMAIL]"), ("Sent to [EMAIL]", "Sent."))
+    run = flow.run(GUEST | {"text": "请发邮件到ann@a.example。"}, llm=llm)
+    assert (run.status, inbox.mails) == ("waiting", [])
+    run = flow.resume(run, answer="确认", llm=llm)
+    assert (run.state["reply"], inbox.mails) == ("Sent.", [("ann@a.example", "See you soon.")])
+    assert "ann@" not in prompts_of(run)
 
 
 RESUME = """
@@ -164,6 +194,14 @@ def test_what_is_not_surely_safe_goes_to_a_person(tmp_path, verdict, passed):
     assert ("chat" in run.path) == bool(passed)
 
 
+@pytest.mark.parametrize("text", ["I will burn your hotel down.", "我要放火烧了你们酒店"])
+def test_one_option_keeps_a_harmful_message_from_every_other_model_call(tmp_path, text):
+    llm = {"moderate": wk.ScriptedLLM([(text, HARMFUL)]), "default": wk.ScriptedLLM([])}
+    run = assistant(tmp_path, moderate=True).run(GUEST | {"text": text}, llm=llm)
+    assert run.path == ["receive", "moderate", "escalate"]
+    assert "It seems harmful." in run.questions[0].text
+
+
 def test_a_stopped_message_is_kept_from_later_turns(tmp_path):
     llm = saying(to("chat"), "Hello.", moderate=wk.ScriptedLLM([HARMFUL, SAFE, SAFE]))
     flow, answers = assistant(tmp_path, moderate=True), iter(["We cannot help.", "Hi"])
@@ -201,20 +239,50 @@ def test_a_model_decides_what_is_remembered_and_the_user_if_it_is_unsure(
     assert wk.agents.Memory(tmp_path / "memory.db").facts("guest7") == ([text] if kept else [])
 
 
-def test_a_search_is_reworded_once_and_an_unsupported_answer_goes_to_a_person(tmp_path, pages):
+def test_a_search_is_reworded_once_and_without_a_sure_answer_a_person_is_called(tmp_path, pages):
     flow = assistant(tmp_path, documents=pages, prompts="guided")
-    asking, found = GUEST | {"text": "泊位多少钱"}, [to("documents"), {"words": "停车"}, "40 元。"]
-    assert flow.run(asking, llm=saying(*found, SUPPORTED)).state["reply"] == "40 元。 (停车.md)"
-    run = flow.run(asking, llm=saying(*found, {"label": "unsupported", "confidence": 0.9}))
-    assert (run.questions[0].node, run.state["reply"]) == ("escalate", None)
+    asking, found = GUEST | {"text": "泊位多少钱"}, [to("documents"), {"words": "停车"}]
+    assert flow.run(asking, llm=saying(*found, YES)).state["reply"] == "停车每晚 40 元。 (停车.md)"
+    for verdict in (NO, YES | {"confidence": 0.3}):
+        run = flow.run(asking, llm=saying(*found, verdict))
+        assert (run.questions[0].node, run.state["reply"]) == ("escalate", None)
+
+
+def test_the_reply_quotes_and_cites_the_passage_that_the_model_accepted(tmp_path, pages):
+    (pages / "dogs.md").write_text("# Dogs\n\n## Fee\n\nDogs pay 9 euros. Ask ann@a.example.")
+    (pages / "a.md").write_text("Hot dogs, dogs!")
+    flow = assistant(tmp_path, documents=pages, prompts="guided")
+    run = flow.run(GUEST | {"text": "Dogs?"}, llm=saying(to("documents"), ("Hot", NO), YES))
+    assert run.state["reply"] == "Fee: Dogs pay 9 euros. Ask [EMAIL_1]. (dogs.md)"
+    assert "ann@" not in prompts_of(run)
+
+
+def test_guided_routing_has_examples_of_each_route_in_both_languages(tmp_path, pages):
+    for web, routes in ((pages, {"web"}), (None, set())):
+        flow = assistant(tmp_path, documents=pages, web=web, prompts="guided")
+        run = flow.run(GUEST | {"text": "Hi"}, llm=saying(to("chat"), "Hello."))
+        turns = next(event.data["messages"] for event in run.events if event.kind == "llm")[1:-1]
+        shown = {
+            (json.loads(reply["content"])["label"], text["content"].isascii())
+            for text, reply in zip(turns[::2], turns[1::2], strict=True)
+        }
+        assert shown == set(product({"documents", "action", "chat", *routes}, (True, False)))
+
+
+def test_when_unsure_the_guided_assistant_offers_its_routes(tmp_path, pages):
+    flow = assistant(tmp_path, documents=pages, web=pages, prompts="guided")
+    llm = saying({"label": "web", "confidence": 0.3}, "你好。")
+    run = flow.run(GUEST | {"text": "那个"}, llm=llm)
+    assert run.questions[0].text.endswith("4. 只是聊聊")
+    assert flow.resume(run, answer="第四个", llm=llm).state["answered_by"] == "chat"
 
 
 @pytest.mark.parametrize(
     "gate", ["threshold", "answer_threshold", "remember_threshold", "safety_threshold"]
 )
 def test_each_decision_can_be_swept_and_leads_to_a_person(tmp_path, pages, gate):
-    verdicts = {"route": to("documents"), "check": SUPPORTED, "moderate": SAFE}
-    verdicts |= {"remember": {"label": "keep", "confidence": 0.9}, "default": "From 7."}
+    verdicts = {"route": to("documents"), "check": YES, "moderate": SAFE}
+    verdicts |= {"remember": {"label": "keep", "confidence": 0.9}, "reword": {"words": "meal"}}
     result = wk.sweep(
         assistant(tmp_path, documents=pages, moderate=True, prompts="guided"),
         pd.DataFrame([GUEST | {"text": "When is breakfast?", "label": "documents"}]),

@@ -3,7 +3,7 @@
 from pathlib import Path
 from shutil import rmtree
 from tempfile import mkdtemp
-from typing import Any
+from typing import Literal
 from weakref import finalize
 
 from wfkit import Workflow
@@ -30,15 +30,26 @@ _FACTS = {
 }
 
 
-def sample_assistant(**options: Any) -> Workflow:
+def sample_assistant(
+    *,
+    embed: str | None = None,
+    moderate: bool = False,
+    prompts: Literal["standard", "guided"] = "standard",
+) -> Workflow:
     """The assistant with sample documents, saved pages, and the users "u1" to "u3".
 
-    Its folder is a temporary one, which lasts as long as the workflow. `options`, such as
-    `prompts`, are passed to `assistant`.
+    Its folder is a temporary one, which lasts as long as the workflow.
     """
     folder = Path(mkdtemp(prefix="wfkit-assistant-"))
-    rules = [blocked("staff discount code")]
-    flow = assistant(folder, documents=_DOCUMENTS, web=_WEB, rules=rules, **options)
+    flow = assistant(
+        folder,
+        documents=_DOCUMENTS,
+        web=_WEB,
+        rules=[blocked("staff discount code")],
+        embed=embed,
+        moderate=moderate,
+        prompts=prompts,
+    )
     finalize(flow.sandbox, rmtree, folder, ignore_errors=True)  # Copies of a workflow share this.
     rows = ", ".join(["(?, ?, ?, ?, ?, NULL)"] * len(_TICKETS))
     query(folder, f"INSERT INTO tickets VALUES {rows}", *(v for row in _TICKETS for v in row))

@@ -8,6 +8,7 @@ from typing import Literal
 import wfkit as wk
 from wfkit import END, Context, InputError, Tool, Workflow
 from wfkit.agents import AuditTrail, Memory, Placeholders, document_tools, web_search
+from wfkit.recipes._assistant import _guided_prompts, _prompts
 from wfkit.recipes._assistant._helpdesk import (
     AUDIT,
     MEMORY,
@@ -16,10 +17,10 @@ from wfkit.recipes._assistant._helpdesk import (
     set_up,
     ticket_tools,
 )
-from wfkit.recipes._assistant._prompts import GUIDED, STANDARD
-from wfkit.recipes._assistant._readings import chosen, question, readings_of
+from wfkit.recipes._assistant._quoting import by_quoting
+from wfkit.recipes._assistant._readings import chosen, question, readings_of, routes_as_readings
 from wfkit.recipes._assistant._remembering import has_trigger, is_worth_keeping
-from wfkit.recipes._assistant._routes import agent_for, by_agent, from_search, in_context
+from wfkit.recipes._assistant._routes import agent_for, by_agent, in_context
 from wfkit.recipes._mail import Smtp, send_mail
 
 _Path = str | os.PathLike[str]
@@ -54,15 +55,15 @@ def assistant(
     smtp: the server for `send_mail`, which it adds to the actions. Without one, that tool writes
         to the outbox.
     moderate: whether a model checks messages and replies for harmful content.
-    prompts: with "guided", code searches before the model answers, the answer is checked against
-        the passages, and a model decides what to remember.
+    prompts: with "guided", the model makes one small decision at a time, from examples. Replies
+        quote the documents, and a model decides what to remember.
 
     The state has `text` and `user`. With `turns` above 1, the run waits for further messages.
     """
     if prompts not in ("standard", "guided"):
         raise InputError(f'prompts is "standard" or "guided", not {prompts!r:.40}.')
     home, guided = Path(folder).expanduser().absolute(), prompts == "guided"
-    wording = GUIDED if guided else STANDARD
+    wording = _guided_prompts if guided else _prompts
     flow = Workflow(
         "assistant",
         {"threshold": threshold, "max_rounds": 10, "deadline": 30} | _gates(guided, moderate),
@@ -94,9 +95,9 @@ def assistant(
         return str(placeholders.mask(str(text)) if placeholders else text)
 
     servers = {
-        name: from_search(agent_for(name, wording.duties[name], []), own[0], masking)
+        name: by_quoting(name, own[0], masking)
         if guided and name in ("documents", "web")
-        else by_agent(agent_for(name, wording.duties[name], own), masking)
+        else by_agent(agent_for(name, wording.DUTIES[name], own), masking)
         for name, own in tools.items()
     }
     set_up(home)
@@ -104,7 +105,7 @@ def assistant(
     memory = Memory(
         lambda world: world / MEMORY, threshold="recall_threshold", embed=embed, mask=mask
     )
-    routes, checks = {name: wording.routes[name] for name in tools}, [_fits, *rules]
+    routing, checks = wording.ROUTING.among(tools), [_fits, *rules]
 
     @flow.node(to="moderate" if moderate else "recall")
     def receive(ctx: Context) -> None:
@@ -138,7 +139,7 @@ def assistant(
 
     @flow.node(to=[*tools, "clarify", "escalate"], on_error="escalate")
     def route(ctx: Context) -> str:
-        guess = ctx.classify(in_context(ctx.state), routes, instructions=wording.routing)
+        guess = routing.ask(ctx, in_context(ctx.state))
         ctx.state.update(label=guess.label, confidence=guess.confidence)
         if guess.label and ctx.passes(guess.confidence):
             return guess.label
@@ -150,7 +151,11 @@ def assistant(
     @flow.node(to=[*tools, "route", *(["escalate"] if moderate else [])], on_error="escalate")
     def clarify(ctx: Context) -> str:
         state = ctx.state
-        readings = state["readings"] = readings_of(ctx, in_context(state), routes, checks)
+        readings = state["readings"] = (
+            routes_as_readings(state["request"], tools)
+            if guided
+            else readings_of(ctx, in_context(state), routing.labels, checks)
+        )
         asked = question(state["request"], readings)
         if is_stopped(ctx, "a question to the user", asked):
             return "escalate"
@@ -158,7 +163,8 @@ def assistant(
         ctx.note("turn")  # The user has spoken, so coming to `route` again is no loop.
         reading = chosen(answer, readings)
         state["clarifications"] += 1
-        state["request"] += f"\n({reading['meaning'] if reading else answer})"
+        if not (guided and reading):  # The name of a route would only mislead the search.
+            state["request"] += f"\n({reading['meaning'] if reading else answer})"
         if reading is None:
             state["withheld"] = is_stopped(ctx, "the message", state["request"])
             return "escalate" if state["withheld"] else "route"

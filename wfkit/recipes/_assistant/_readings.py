@@ -1,7 +1,7 @@
 """What the assistant offers when it is unsure of a message."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -23,7 +23,7 @@ _ASK = (
     "您指的是哪一个？请回复编号，或换个说法。",
 )
 _NUMBER = re.compile(
-    r"\W*(?:option|number|第|选)?\s*([1-3１-３一二三])\s*[个项]?\W*", re.IGNORECASE
+    r"\W*(?:option|number|第|选)?\s*([1-4１-４一二三四])\s*[个项]?\W*", re.IGNORECASE
 )
 
 
@@ -70,8 +70,12 @@ def readings_of(
     )
     if found:
         return [vars(reading) for reading in found.value.readings]
+    return routes_as_readings(message, routes)[:3]
+
+
+def routes_as_readings(message: str, routes: Collection[str]) -> list[dict[str, str]]:
     language = language_of(message)
-    return [{"meaning": _PLAIN[r][language], "route": r} for r in _PLAIN if r in routes][:3]
+    return [{"meaning": _PLAIN[r][language], "route": r} for r in _PLAIN if r in routes]
 
 
 def question(message: str, readings: Sequence[Mapping[str, str]]) -> str:
@@ -82,7 +86,7 @@ def question(message: str, readings: Sequence[Mapping[str, str]]) -> str:
 def chosen(answer: str, readings: Sequence[dict[str, str]]) -> dict[str, str] | None:
     """The reading that the answer names, by its number or its words."""
     found = _NUMBER.fullmatch(answer)
-    number = found and "123１２３一二三".index(found[1]) % 3
+    number = found and "1234１２３４一二三四".index(found[1]) % 4
     for place, reading in enumerate(readings):
         if place == number or reading["meaning"].casefold() == answer.strip().casefold():
             return reading

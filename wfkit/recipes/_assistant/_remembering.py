@@ -3,17 +3,13 @@
 import re
 
 from wfkit import Context
+from wfkit.recipes._assistant._guided_prompts import REMEMBERING
 from wfkit.recipes._assistant._readings import language_of
 
 _TRIGGERS = re.compile(
     r"(?<!you )\bremember\b|\bi prefer\b|\bcall me\b|\bmy name is\b|记住|我喜欢|我习惯|叫我",
     re.IGNORECASE,
 )
-_INSTRUCTIONS = "Decide whether the user's message is worth keeping for later conversations."
-_VERDICTS = {
-    "skip": "a question, a request, a greeting or a passing problem",
-    "keep": "it states a lasting fact about the user, or a preference",
-}
 _ASK = ("Shall I remember this for next time? (yes/no)", "需要我记住这条信息吗？（是/否）")
 
 
@@ -26,7 +22,7 @@ def has_trigger(ctx: Context) -> bool:
 def is_worth_keeping(ctx: Context) -> bool:
     """A model's opinion. If it would keep the message but is unsure, the user decides."""
     said = ctx.state["request"]
-    guess = ctx.classify(said, _VERDICTS, instructions=_INSTRUCTIONS)
+    guess = REMEMBERING.ask(ctx, said)
     if guess.label != "keep":
         return False
     if ctx.passes(guess.confidence, "remember_threshold", label="keep"):

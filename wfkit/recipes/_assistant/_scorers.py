@@ -1,4 +1,4 @@
-"""The scripted user and the scorers of the assistant's suite. docs/assistant.md gives the form."""
+"""The scripted user and scorers of the suite. docs/recipes/assistant.md has the form."""
 
 from collections.abc import Mapping
 from pathlib import Path

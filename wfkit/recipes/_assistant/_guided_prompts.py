@@ -1,0 +1,83 @@
+"""The prompts of `prompts="guided"`, with examples in both languages. They are in cache keys."""
+
+from wfkit import Guess
+from wfkit.recipes._assistant._prompts import Classification
+
+ROUTING = Classification(
+    "You sort the messages that customers send to our company. Label the latest message.",
+    {
+        "documents": "a question about our products, prices, delivery, rules or service",
+        "web": "a question about news, laws, events, markets or other companies",
+        "action": "a request to look up, open or change the user's tickets or records, or to "
+        "book or send something",
+        "chat": "a greeting or thanks, or the user tells or asks about themselves",
+    },
+    [
+        ("How much is the large model?", Guess("documents", 0.9, "our products")),
+        ("Cancel my request 58.", Guess("action", 0.9, "their records")),
+        ("Will the trains run on Sunday?", Guess("web", 0.9, "outside world")),
+        ("早上好！", Guess("chat", 0.9, "small talk")),
+        ("会员每年多少钱？", Guess("documents", 0.9, "our products")),
+        ("What did I say my dog is called?", Guess("chat", 0.9, "about the user")),
+        ("帮我查一下我的工单", Guess("action", 0.9, "their records")),
+        ("The cable", Guess("documents", 0.3, "too vague")),
+        ("网上说明天有台风吗？", Guess("web", 0.9, "outside world")),
+        ("My parcel is lost, please file a ticket.", Guess("action", 0.9, "their records")),
+        ("Can I pay in instalments?", Guess("documents", 0.9, "our rules")),
+        ("Keep in mind that I work nights.", Guess("chat", 0.9, "about the user")),
+        ("What do reviews say of Acme's printer?", Guess("web", 0.9, "outside world")),
+        ("那个问题", Guess("chat", 0.3, "too vague")),
+        ("Any progress on my ticket 7?", Guess("action", 0.9, "their records")),
+        ("你记得我住哪里吗？", Guess("chat", 0.9, "about the user")),
+        ("What does the law say on drones?", Guess("web", 0.9, "outside world")),
+        ("How do I change the filter?", Guess("documents", 0.9, "our products")),
+    ],
+)
+RELEVANCE = Classification(
+    "Decide whether the passage answers the question.",
+    {"yes": "it has what is asked for", "no": "it is about something else"},
+    [
+        (
+            "Passage: The pool opens at 7.\nQuestion: How early can I swim?",
+            Guess("yes", 0.9, "at 7"),
+        ),
+        (
+            "Passage: Towels cost 2 euros.\nQuestion: How deep is the pool?",
+            Guess("no", 0.9, "towels"),
+        ),
+        ("Passage: 午餐 30 元。\nQuestion: 几点退房？", Guess("no", 0.9, "lunch")),
+        ("Passage: 不可带狗。\nQuestion: 能带狗吗？", Guess("yes", 0.9, "no dogs")),
+    ],
+)
+REWORD = (
+    "Give the key words of a help page that would answer the question, in the question's "
+    "language. Use other words than the question does."
+)
+REWORD_EXAMPLES = [
+    ("Can I bring my dog?", {"words": "pets animals allowed"}),
+    ("进不去账号", {"words": "登录 密码"}),
+    ("I want to stop paying every month", {"words": "cancel subscription billing"}),
+]
+REMEMBERING = Classification(
+    "Decide whether the user's message tells us something to keep for later conversations.",
+    {
+        "skip": "a question, a request, a greeting or a passing problem",
+        "keep": "it states a lasting fact about the user, or a preference",
+    },
+    [
+        ("I am left-handed.", Guess("keep", 0.9, "fact")),
+        ("Cancel my order, it came broken.", Guess("skip", 0.9, "request")),
+        ("我住在杭州。", Guess("keep", 0.9, "fact")),
+        ("Do you know where I live?", Guess("skip", 0.9, "question")),
+        ("怎么付款？", Guess("skip", 0.9, "question")),
+        ("Always write to me in French.", Guess("keep", 0.9, "preference")),
+        ("Good morning!", Guess("skip", 0.9, "greeting")),
+    ],
+)
+_ROLE = "You are a support assistant. "
+DUTIES = {
+    "action": _ROLE + "Call a tool to do what the user asks, and nothing more. Then tell them the "
+    "result in one sentence, in their language.",
+    "chat": _ROLE + "Reply to the user in one short sentence, in their language. The memories are "
+    "things that the user told you earlier. You have no tools, so promise no action.",
+}
