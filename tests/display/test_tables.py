@@ -38,6 +38,13 @@ def test_tables_show_whole_ids_texts_and_labels(result, flow):
         assert LONG_LABEL in cells(table)
 
 
+def test_each_figure_is_in_its_own_row_and_column(result):
+    assert cells(result.by_label()[["n", "predicted", "recall"]]) == [
+        *(LONG_LABEL, "50", "0", "0.0"),
+        *("refund", "50", "100", "1.0"),
+    ]
+
+
 def test_a_long_text_folds_and_a_long_table_says_what_it_leaves_out(result):
     assert re.search(r"1,008 characters\)</summary>x+ the end", cells(result.tickets)[1])
     assert "The first 10 of 100 rows" in result.tickets._repr_html_()

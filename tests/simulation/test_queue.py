@@ -199,7 +199,7 @@ def test_a_computed_threshold_does_not_turn_its_own_confidence_away(swept):
 @pytest.mark.parametrize(
     ("shifts", "hours", "words"),
     [
-        (None, 24, ["round the clock", "for one day", "3 people, 72 hours"]),
+        (None, 24, ["round the clock", "for one day", "3 people on a shift 72 hours in one day"]),
         ("Mon-Fri 8-17:30", 168, ["Monday to Friday from 8:00 to 17:30", "for one week"]),
         (
             ["6-24", "Sat,Mon 22-6"],

@@ -54,6 +54,7 @@ class ReadableTable(pd.DataFrame):
 def _column(name: object, cells: "pd.Series[Any]") -> _Column:
     if pd.api.types.is_numeric_dtype(cells):
         # Pandas gives all numbers of a column the same decimals, by the user's display options.
-        return _Column(str(name), cells.to_string(index=False).splitlines(), is_text=False)
+        lines = cells.reset_index(drop=True).to_string(index=False).splitlines()
+        return _Column(str(name), [line.strip() for line in lines], is_text=False)
     texts = ["" if gap else str(cell) for cell, gap in zip(cells, cells.isna(), strict=True)]
     return _Column(str(name), texts, is_text=True)

@@ -13,10 +13,10 @@ from wfkit.display.plots._figure import GREY, captioned_figure, style
 # They differ in lightness too, and each cell says its state in words.
 _FINE, _WRONG, _LATE, _ENDLESS = "#9fd0ee", "#e8eaed", "#fbe3ae", "#e79a62"
 _KEY = {
-    _FINE: "meets both targets: cost for {period}",
-    _WRONG: "too many errors, or not certified",
-    _LATE: "reviews may start late too often",
-    _ENDLESS: "the queue grows without end",
+    _FINE: "meets both targets: its cost",
+    _WRONG: "error too high, or uncertified",
+    _LATE: "too many reviews may be late",
+    _ENDLESS: "the queue keeps growing",
 }
 _UNKNOWN = {_WRONG: "error unknown (?), or not met"}
 
@@ -45,7 +45,7 @@ def staffing_plot(
             f"{value:.4g}\n{figure_text('auto_rate', auto)}\n{error_text(error, auto)}"
             for value, auto, error in thresholds[[name, "auto_rate", "auto_error"]].to_numpy()
         ]
-        ax.set_xticks(range(len(columns)), labels, size=size)
+        ax.set_xticks(range(len(columns)), labels, size=size, linespacing=1.4)
         ax.annotate(
             f"{shorten(name, 16)}\nautomated\nof those wrong",
             (0, 0),
@@ -55,22 +55,21 @@ def staffing_plot(
             ha="right",
             va="top",
             size=size,
+            linespacing=1.4,
             color=GREY,
         )
         hours = table.groupby("reviewers")["staff_hours"].first()
-        ax.set_yticks(range(len(heads)), [_team(n, hours[n]) for n in heads], size=8.5)
+        ax.set_yticks(range(len(heads)), [_team(n, hours[n], period) for n in heads], size=8.5)
         ax.set(xlim=(-0.5, len(columns) - 0.5), ylim=(-0.5, len(heads) - 0.5))
-        ax.set_ylabel(f"people on a shift, and all\nstaff hours in {period}")
         ax.spines[:].set_visible(False)
         ax.tick_params(length=0)
         meanings = _KEY | _UNKNOWN if table["error_unknown"].any() else _KEY
-        key = [
-            Patch(color=colour, label=label.format(period=period))
-            for colour, label in meanings.items()
-        ]
-        ax.legend(handles=key, ncols=4, loc="lower center", bbox_to_anchor=(0.5, 1), fontsize=8.5)
+        key = [Patch(color=colour, label=label) for colour, label in meanings.items()]
+        place = {"loc": "lower right", "bbox_to_anchor": (1, 1), "columnspacing": 1.2}
+        ax.legend(handles=key, ncols=4, fontsize=8.5, handlelength=1.2, **place)
         return figure
 
 
-def _team(people: int, hours: float) -> str:
-    return f"{people:,} {'person' if people == 1 else 'people'}, {hours:,.0f} hours"
+def _team(people: int, hours: float, period: str) -> str:
+    who = "1 person" if people == 1 else f"{people:,} people"
+    return f"{who} on a shift\n{hours:,.0f} hours in {period}"

@@ -12,7 +12,14 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from wfkit._errors import counted
-from wfkit.display._quantities import duration, error_text, figure_text, interval_text, is_share
+from wfkit.display._quantities import (
+    duration,
+    error_text,
+    figure_text,
+    interval_text,
+    is_share,
+    period,
+)
 from wfkit.evaluation._evaluate import Evaluation
 from wfkit.evaluation._view import ResultView
 from wfkit.evaluation.metrics._intervals import Interval
@@ -61,10 +68,10 @@ class Simulation(Simulated):
         overall = {name: pooled for name, pooled in self._pooled.items() if "/" not in name}
         self.metrics: dict[str, Any] = {name: value for name, (value, _) in overall.items()}
         self.intervals = {name: interval for name, (_, interval) in overall.items()}
-        hours = (setting.window[1] - setting.window[0]) / 60
+        length = period(setting.window[1] - setting.window[0])
         self._caption = (
-            f"{ResultView(evaluation).subject}: {setting.arrivals}, {rota}, {hours:,g} hours, "
-            f"{counted(len(self._figures), 'replication')}."
+            f"{ResultView(evaluation).subject}: {setting.arrivals}, {rota}, for {length}, "
+            f"simulated {counted(len(self._figures), 'time')}."
         )
         self.notes = self._notes() + caveats(evaluation)
 
