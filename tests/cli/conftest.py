@@ -26,7 +26,7 @@ def classify(ctx):
 def wfkit(request, monkeypatch, capsys, tmp_path, make_tickets):
     """Runs `wfkit eval` in a scratch folder that holds tickets.csv.
 
-    Drawing the report takes most of a run, so only a test marked `report` gets one.
+    To save time, only a test marked `report` gets one.
     """
     if not request.node.get_closest_marker("report"):
         monkeypatch.setattr("wfkit.cli._files.write_report", lambda *_: None)

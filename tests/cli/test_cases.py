@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -107,3 +108,12 @@ def test_a_mistake_in_a_suite_is_named(suite, file, old, new, message):
     change(file, old, new)
     result = suite()
     assert result.status == 2 and message in result.err
+
+
+def test_a_failed_case_shows_expected_beside_got_and_the_step_at_fault(suite):
+    suite("--option", "accuracy=0")
+    page = Path(REPORT).read_text()
+    plain = re.sub(r"\s+", " ", re.sub("<.*?>", " ", page.split('<details class="case"')[1]))
+    assert "It went wrong at step read: label is other, where refund was expected" in plain
+    assert "label: refund label: other" in plain and "expected: [30]" in plain
+    assert page.index('class="failed-gates"') < page.index("<h2>Scores")

@@ -16,7 +16,7 @@ def test_a_repeated_label_gives_the_label_and_then_fields(wfkit):
     done = wfkit("export.csv", "--label", "Queue", "--label", "Priority", "--model", "mock")
     assert "all fields" in done.out
     assert "30 of 40 tickets" in done.out
-    assert "Fields at threshold 0.6" in done.out
+    assert "Fields at threshold" in done.out
 
 
 def test_flags_and_a_suite_spell_the_same_fields(wfkit):

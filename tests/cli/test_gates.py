@@ -103,7 +103,7 @@ def test_a_policy_is_saved_and_then_evaluated(suite):
     assert "By label, rounded: refund 0." in Path("wfkit-out/report.html").read_text("utf-8")
     assert wk.Policy.load("policy.json").params == tuned["recommendation"]["params"]
     held = suite("", "--policy", "policy.json", "--limit", "30", accuracy=0.8)
-    assert "At threshold by label" in held.out and "other settings" in held.out
+    assert "You named threshold by label" in held.out and "other settings" in held.out
     unsafe = suite("", "--save-policy", "none.json", "--limit", "20")
     assert "policy is not written" in unsafe.out and not Path("none.json").exists()
 
@@ -115,7 +115,7 @@ def test_a_cascade_from_the_command_line(wfkit):
     )
     assert result.first["name"] == "keywords, then mock"
     assert set(result.first["recommendation"]["params"]) >= {"threshold", "cheap_threshold"}
-    assert "Cost against error" in Path("wfkit-out/report.html").read_text("utf-8")
+    assert "The settings that were weighed" in Path("wfkit-out/report.html").read_text("utf-8")
 
 
 def test_the_notebooks_are_copied_and_an_edited_one_is_kept(wfkit):

@@ -8,7 +8,7 @@ import wfkit as wk
 @pytest.fixture
 def tune(wfkit, make_tickets, monkeypatch, request):
     if not request.node.get_closest_marker("report"):
-        monkeypatch.setattr(wk.Tuned, "save_report", lambda *_: None)
+        monkeypatch.setattr(wk.Tuned, "_write_report", lambda *_: None)
     tickets = make_tickets(140, ["bug", "billing"])
     tickets["text"] += " about " + tickets["label"] + " <b>ann@example.com</b>"
     tickets.assign(old=tickets["label"]).to_csv("history.csv", index=False)
@@ -19,7 +19,11 @@ def tune(wfkit, make_tickets, monkeypatch, request):
 def test_it_prints_the_choice_and_writes_a_model_that_eval_runs(tune, wfkit):
     result = tune("--mask")
     assert result.status == 0
-    assert 'Chose "' in result.out and "expected auto" in result.out and "10%" in result.out
+    assert (
+        'Use the tuned model "' in result.out
+        and "expected auto" in result.out
+        and "10%" in result.out
+    )
     assert "holds the text of your tickets" in result.out
     assert "What was tried" in Path("wfkit-out/report.html").read_text("utf-8")
     assert wk.Policy.load("wfkit-out/tuned.zip").masked == ("text",)

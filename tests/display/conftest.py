@@ -12,17 +12,23 @@ import nbformat
 import pytest
 
 
-@pytest.fixture
-def page():
+@pytest.fixture(scope="session")
+def browser():
     playwright = pytest.importorskip("playwright.sync_api", reason="run make test-browser")
     if not (chromium := shutil.which("chromium")):
         pytest.skip("needs chromium on the PATH")
     with playwright.sync_playwright() as tool:
         browser = tool.chromium.launch(executable_path=chromium)
-        page = browser.new_page(viewport={"width": 1400, "height": 1200})
-        page.route(re.compile(r"^https?://(?!127\.0\.0\.1:)"), lambda route: route.abort())
-        yield page
+        yield browser
         browser.close()
+
+
+@pytest.fixture
+def page(browser):
+    page = browser.new_page(viewport={"width": 1400, "height": 1200})
+    page.route(re.compile(r"^https?://(?!127\.0\.0\.1:)"), lambda route: route.abort())
+    yield page
+    page.close()
 
 
 @pytest.fixture(scope="session")

@@ -24,30 +24,77 @@ def sweep():
     return names["sweep"]
 
 
+def slide(view, sweep, threshold):
+    """The recommendation has a position of its own among the grid's."""
+    position = round(100 * threshold) + (
+        threshold > sweep.recommend().threshold and off_grid(sweep)
+    )
+    view.get_by_role("slider", name="threshold").fill(str(position))
+
+
+def off_grid(sweep):
+    return sweep.recommend().threshold not in set(sweep.table.threshold)
+
+
+def advised(sweep):
+    return sweep.at(threshold=sweep.recommend().threshold)
+
+
+def check_figures(view, result):
+    for name in ("auto_rate", "human_rate", "auto_error", "loop_rate", "total_cost"):
+        shown = format(result.metrics[name], ".3f" if name == "total_cost" else ".1%")
+        expect(view.locator(f"[data-metric={name}]")).to_have_text(shown)
+
+
 def check_sliders(view, sweep):
+    view.get_by_label("Moved by the slider").check()
     for threshold, human, error in ((0.6, 1, 5), (0.9, 1, 5), (0.9, 3, 20), (0, 3, 20)):
-        settings = {"threshold": round(100 * threshold), "human_cost": human, "error_cost": error}
-        for name, value in settings.items():
-            view.locator(f"input[name={name}]").fill(str(value))
+        slide(view, sweep, threshold)
+        view.get_by_role("slider", name="cost of a review").fill(str(human))
+        view.get_by_role("slider", name="cost of an error").fill(str(error))
         result = sweep.at(threshold=threshold).rescore(human_cost=human, error_cost=error)
-        for name in ("auto_rate", "human_rate", "auto_error", "loop_rate", "total_cost"):
-            shown = format(result.metrics[name], ".3f" if name == "total_cost" else ".1%")
-            expect(view.locator(f"[data-metric={name}]")).to_have_text(shown)
-        edges = [view.locator(".graph g.edge text").all_text_contents()]
-        edges.append(re.findall(r"\|(\d+)\|", result.draw().mermaid))
-        shown, drawn = (sorted(filter(None, map(int, counts))) for counts in edges)
-        assert shown == drawn and len(drawn) > 10
-        moved = (result.tickets.handled != sweep.at().tickets.handled).sum()
-        if moved:
-            expect(view.locator(".affected")).to_contain_text(f"{moved} tickets moved")
-    expect(view.locator(".tickets td").first).to_contain_text("<img src=x")
+        check_figures(view, result)
+        to_review = result.tickets.path.str.contains("gate → review").sum()
+        edge = view.locator(".graph g.edge", has_text="n3->n4")
+        assert int(edge.locator("text").text_content()) == to_review
+        moved = (result.tickets.handled != advised(sweep).tickets.handled).sum()
+        expect(view.locator(".count")).to_contain_text(f"{moved} tickets at threshold {threshold}")
+    expect(view.locator(".ticket").first).to_contain_text("<img src=x")
 
 
-def test_the_reports_sliders_show_the_sweeps_figures(page, sweep, tmp_path):
-    sweep.save_report(tmp_path / "report.html")
-    page.goto((tmp_path / "report.html").as_uri())
+@pytest.fixture(scope="module")
+def report(sweep, tmp_path_factory):
+    path = tmp_path_factory.mktemp("sliders") / "report.html"
+    sweep.save_report(path)
+    return path.as_uri()
+
+
+def test_the_reports_sliders_show_the_sweeps_figures(page, sweep, report):
+    page.goto(report)
     check_sliders(page, sweep)
     assert not page.locator("img[src=x]").count()
+
+
+def test_the_slider_starts_on_the_recommendation_and_says_its_value(page, sweep, report):
+    page.goto(report)
+    slider, threshold = page.get_by_role("slider", name="threshold"), sweep.recommend().threshold
+    check_figures(page, advised(sweep))
+    expect(page.locator(".mark")).to_contain_text(f": {threshold}")
+    expect(slider).to_have_attribute("aria-valuetext", re.compile(rf"^{threshold}, "))
+    slider.press("Home")
+    expect(slider).to_have_attribute("aria-valuetext", re.compile("^0: "))
+    page.get_by_role("button", name="Reset").click()
+    check_figures(page, advised(sweep))
+
+
+def test_the_figures_agree_with_the_slider_after_back(page, sweep, report):
+    page.goto(report)
+    slider = page.get_by_role("slider", name="threshold")
+    slider.press("Home")
+    page.goto("about:blank")
+    page.go_back()
+    was_restored = slider.input_value() == "0"
+    check_figures(page, sweep.at(threshold=0) if was_restored else advised(sweep))
 
 
 def test_the_sliders_follow_costs_by_label_on_the_labelled_tickets(page, sweep):
@@ -55,8 +102,9 @@ def test_the_sliders_follow_costs_by_label_on_the_labelled_tickets(page, sweep):
     sweep = sweep.rescore(labels=labels, error_cost={"refund": 50, "*": 2})
     page.set_content(sweep.explore()._repr_html_())
     view = page.frame_locator("iframe")
+    view.get_by_role("slider", name="threshold").press("Home")
     view.locator("input[name=error_cost]").fill("3")
-    metrics = sweep.rescore(error_cost={"refund": 150, "*": 6}).at().metrics
+    metrics = sweep.rescore(error_cost={"refund": 150, "*": 6}).at(threshold=0).metrics
     expect(view.locator("[data-metric=total_cost]")).to_have_text(f"{metrics['total_cost']:.3f}")
     expect(view.locator("[data-metric=auto_error]")).to_have_text(f"{metrics['auto_error']:.1%}")
 

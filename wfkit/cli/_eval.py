@@ -70,7 +70,11 @@ def eval_command(
     confidence: flags.Confidence = None,
     out_of_scope: flags.OutOfScope = None,
     threshold: Annotated[
-        float | None, flag("T", "Where to show all metrics. Default: 0.6.")
+        float | None,
+        flag(
+            "T",
+            "Where to show the details. Default: the recommended one; 0.6 for gates and --json.",
+        ),
     ] = None,
     thresholds: Annotated[str | None, flag("T,T,...", "The grid. Default: 0 to 1 by 0.01.")] = None,
     max_error: flags.MaxError = None,
@@ -109,7 +113,7 @@ def eval_command(
     ] = None,
     as_json: flags.AsJson = False,
 ) -> None:
-    """Show accuracy, routing, loops and cost by threshold, and recommend one.
+    """Recommend a model and a threshold, and show what that automates, gets wrong and saves.
 
     The bundled suites are triage, intake, assistant, orders and research. With no argument it
     runs triage without its gates. Flags override a suite's settings.

@@ -9,9 +9,10 @@ from wfkit._errors import InputError
 from wfkit._paths import writable
 from wfkit.display._ci import junit_xml, markdown
 from wfkit.evaluation._result import reason
-from wfkit.evaluation.analysis._compare import Comparison
 from wfkit.evaluation.report._cases_html import write_cases_report
+from wfkit.evaluation.report._decision import Decision, best_candidate, decide
 from wfkit.evaluation.report._html import write_report
+from wfkit.evaluation.report._model_rows import verdicts
 from wfkit.evaluation.suite._gates import gate_rows
 from wfkit.evaluation.suite._plan import SuitePlan
 from wfkit.evaluation.suite._run_suite import SuiteResult
@@ -55,7 +56,21 @@ class Files(NamedTuple):
                 with writable(path, f"the {what}"):
                     pass
 
-    def write(self, result: SuiteResult, versus: Comparison | None, prompts: bool) -> list[str]:
+    def decision(self, result: SuiteResult) -> Decision:
+        """Its next step depends on whether the policy is among the files."""
+        swept, keep = result._swept, ""
+        failed = {judged.candidate for judged in result._gate_results if not judged.passed}
+        if not self.policy:
+            best = best_candidate(swept, failed)
+            pairs = zip(swept, result._plan.suite.candidates, strict=False)
+            spec = next(listed.model for found, listed in pairs if found is best)
+            alone = f"only `--model {spec}`" if spec else "only this model"
+            again = f"with {alone}, and add" if len(swept) > 1 else "with"
+            keep = f"Save it as a policy: run again {again} `--save-policy policy.json`."
+        policy = str(self.policy or "policy.json")
+        return decide(swept, keep=keep, policy=policy, failed=failed, stopped=result._stop_note)
+
+    def write(self, result: SuiteResult, decision: Decision | None, prompts: bool) -> list[str]:
         """Write them, and say of each where it is or why it is not."""
         plan, swept, gate_results, stop = (
             result._plan,
@@ -64,9 +79,11 @@ class Files(NamedTuple):
             result._stop,
         )
         first, unwritten = result._results[0].result, {}
-        gates = gate_rows(gate_results) if gate_results else []
-        if swept:
-            write_report(self.report, plan.title, result.notes, swept, versus, gates)
+        if decision:
+            judged_at = result._gate_note
+            write_report(
+                self.report, plan.title, decision, swept, result.notes, gate_results, judged_at
+            )
         else:
             write_cases_report(self.report, plan.title, result.notes, result._results, gate_results)
         if stop:
@@ -88,23 +105,34 @@ class Files(NamedTuple):
         if self.junit:
             _write(self.junit, junit_xml(plan.title, gate_results, reason(stop) if stop else None))
         if self.summary:
-            notes = [
-                *(f"{c.heading}: {c.advice}" for c in swept),
-                *(versus.notes if versus else ()),
-            ]
-            notes += [*(f"The table is at {c.setting}." for c in swept[:1]), *result.notes]
-            shown = [table for table in (gates, result._summary()) if table]
-            _write(self.summary, markdown(plan.title, shown, notes))
+            _write(self.summary, _summary(result, decision))
+        places = {what: str(path) for what, path in self._asdict().items() if path}
+        if self.tickets and result._gate_note:
+            setting = swept[0].setting(swept[0].evaluation)
+            places["tickets"] += f" (at {setting}; name another with --threshold)"
         return [
-            f"The {what} {unwritten[what]}." if what in unwritten else f"{_name(what)}: {path}"
-            for what, path in self._asdict().items()
-            if path
+            f"The {what} {unwritten[what]}." if what in unwritten else f"{_name(what)}: {place}"
+            for what, place in places.items()
         ]
 
     def _is_reference(self, plan: SuitePlan) -> bool:
         """Whether the result would replace the one that it is held against."""
         saved = (plan.suite.candidates[0].gates or plan.suite.gates).no_regression
         return bool(saved and self.result and _place(saved.against) == _place(self.result))
+
+
+def _summary(result: SuiteResult, decision: Decision | None) -> str:
+    """As Markdown, for a pull request."""
+    gates, swept, lead, notes = result._gate_results, result._swept, "", []
+    if decision:
+        figures = ", ".join(f"{figure.value} {figure.name}" for figure in decision.figures)
+        lead = f"{decision.headline}. {decision.promise} {figures}."
+        notes += [f"{candidate.heading}: {candidate.advice}" for candidate in swept]
+        notes += [verdict.sentence for verdict in verdicts(swept, decision.candidate)]
+    if gates and result._gate_note:
+        notes.append(result._gate_note)
+    tables = [gate_rows(gates), result._summary()] if gates else [result._summary()]
+    return markdown(result._plan.title, lead, tables, [*notes, *result.notes])
 
 
 def _place(path: str | Path) -> Path:

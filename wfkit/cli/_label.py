@@ -71,7 +71,7 @@ def label_command(
     that the tickets already have get a blind second look, unless you pass --trust-labels.
     """
     given = dict(locals()) | ticket_flags | {"unlabelled": True, "model": model and [model]}
-    from wfkit.cli._output import wrapped
+    from wfkit.cli._decision_output import wrapped
 
     labelling = _open(given)
     for sheet in answers or ():
@@ -85,7 +85,7 @@ def label_command(
 
 
 def _open(given: Mapping[str, Any]) -> Labelling:
-    from wfkit.cli._output import wrapped
+    from wfkit.cli._decision_output import wrapped
     from wfkit.cli._overlay import overlay
     from wfkit.evaluation.suite._plan import plan_suite
     from wfkit.labelling._label import label

@@ -1,27 +1,24 @@
 """What `wfkit eval` prints."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
-from textwrap import fill
 from typing import Any, NamedTuple, TextIO
 
 from typer import Exit
 
 from wfkit._errors import printable
+from wfkit.cli import _decision_output as printed
+from wfkit.cli._decision_output import bullets, section, wrapped
 from wfkit.cli._files import Files
 from wfkit.display._text import text_table
 from wfkit.evaluation.estimate._estimate import Estimate
-from wfkit.evaluation.report._case_rows import miss_notes, misses, score_rows
-from wfkit.evaluation.suite._candidate_result import (
-    CandidateResult,
-    Measured,
-    as_json,
-    comparison,
-    paired,
-)
-from wfkit.evaluation.suite._gates import gate_rows
+from wfkit.evaluation.report._case_rows import cases_headline, miss_notes, misses, score_rows
+from wfkit.evaluation.report._decision import Decision
+from wfkit.evaluation.suite._candidate_result import CandidateResult, Measured, as_json
+from wfkit.evaluation.suite._gates import gate_rows, gate_summary
 from wfkit.evaluation.suite._plan import SuitePlan
-from wfkit.evaluation.suite._run_suite import estimate_suite, run_plan
+from wfkit.evaluation.suite._run_suite import SuiteResult, estimate_suite, run_plan
 
 _FORMAT = 1
 _GATE_FAILED = 1
@@ -36,33 +33,45 @@ class Output(NamedTuple):
     with_prompts: bool
     source: Path
 
-    def print(self, plan: SuitePlan, lines: list[str], document: dict[str, Any]) -> None:
+    def print(
+        self,
+        plan: SuitePlan,
+        lines: Callable[[], list[str]],
+        document: Callable[[], dict[str, Any]],
+    ) -> None:
+        """Only the form that is wanted is worked out."""
         head = {"format": _FORMAT, "tickets": plan.counts, "labels": plan.labels}
         if self.as_json:
-            print(json.dumps(head | document, allow_nan=False), file=self.stream)
+            print(json.dumps(head | document(), allow_nan=False), file=self.stream)
         else:
-            print(printable("\n".join([plan.title, *lines])), file=self.stream)
+            print(printable("\n".join([plan.title, *lines()])), file=self.stream)
 
 
 def show_results(plan: SuitePlan, output: Output, cluster: str | None) -> None:
     output.files.check(plan, output.source)
     result = run_plan(plan, cluster)
-    versus, gate_results = paired(result._swept), result._gate_results
-    lines = [
-        *map(wrapped, result.notes),
-        *(_tables(result._swept) if plan.sweeps else _scores(result._results)),
-        *map(wrapped, versus.notes if versus else ()),
-    ]
-    if gate_results:
-        lines += ["", text_table(gate_rows(gate_results), left=True)]
-    lines += ["", *output.files.write(result, versus, output.with_prompts)]
-    document = {
-        "partial": result._stop is not None,
-        "candidates": list(map(_candidate, result._results)),
-        "gates": [judged._asdict() for judged in gate_results],
-        "notes": result.notes,
-        "report": str(output.files.report),
-    }
+    decision = output.files.decision(result) if result._swept else None
+    written = output.files.write(result, decision, output.with_prompts)
+
+    def lines() -> list[str]:
+        return [
+            *(_sweep_lines(result, decision) if decision else _case_lines(result)),
+            "",
+            *written,
+        ]
+
+    def document() -> dict[str, Any]:
+        return {
+            "partial": result._stop is not None,
+            "recommended": decision.candidate.name
+            if decision and decision.is_recommended
+            else None,
+            "candidates": list(map(_candidate, result._results)),
+            "gates": [judged._asdict() for judged in result._gate_results],
+            "notes": result.notes,
+            "report": str(output.files.report),
+        }
+
     output.print(plan, lines, document)
     if result._stop:
         raise result._stop
@@ -78,37 +87,34 @@ def _candidate(found: Measured) -> dict[str, Any]:
     return as_json(found) | {"missed": missed}
 
 
-def _tables(candidates: list[CandidateResult]) -> list[str]:
-    lines = []
-    for candidate in candidates:
-        sweep = candidate.sweep
-        lines += [
-            "",
-            candidate.heading,
-            text_table(sweep._summary(11 if len(candidates) == 1 else 6)),
-        ]
-        lines += [wrapped(note, "  ") for note in candidate.notes]
-        lines.append(wrapped(str(candidate.advice)))
-        lines += [f"\n{text_table(table)}" for table in candidate.advice._tables()]
-        lines += _field_lines(candidate, f"Fields at {candidate.setting}")
-    return [*lines, "", f"At {candidates[0].setting}", text_table(comparison(candidates))]
-
-
-def _scores(candidates: list[Measured]) -> list[str]:
-    lines = ["", text_table(score_rows(candidates))]
-    for found in candidates:
-        notes = [*miss_notes(found), *found.evaluation.notes, found.bill]
-        lines += ["", found.heading, *(wrapped(note, "  ") for note in notes)]
-        lines += _field_lines(found, "Fields")
+def _sweep_lines(result: SuiteResult, decision: Decision) -> list[str]:
+    best, candidates = decision.candidate, result._swept
+    lines = printed.decision_lines(decision) + _gate_lines(result)
+    lines += printed.comparison_lines(decision, candidates)
+    lines += printed.evidence_lines(best) + printed.threshold_lines(best)
+    notes = [note for note in result.notes if note not in decision.remarks]
+    lines += section("Notes", *bullets([*notes, *best.notes]))
+    for other in (candidate for candidate in candidates if candidate is not best):
+        own = [note for note in other.notes if note not in best.notes]
+        lines += section(other.heading, *bullets([other.advice._sentence, *own]))
     return lines
 
 
-def _field_lines(found: Measured, heading: str) -> list[str]:
-    fields = found.evaluation._fields
-    if not fields.names:
+def _case_lines(result: SuiteResult) -> list[str]:
+    candidates = result._results
+    lines = ["", f"{cases_headline(candidates, result._gate_results)}.", *_gate_lines(result)]
+    lines += section("Scores", text_table(score_rows(candidates)))
+    for found in candidates:
+        notes = [*miss_notes(found), *found.evaluation.notes, found.bill]
+        lines += section(found.heading, *bullets(notes)) + printed.field_lines(found, "Fields")
+    return lines + section("Notes", *bullets(result.notes))
+
+
+def _gate_lines(result: SuiteResult) -> list[str]:
+    if not (gates := result._gate_results):
         return []
-    confusions = (wrapped(sentence, "  ") for sentence in fields.commonest_confusions())
-    return ["", heading, text_table(fields.rows()), *confusions]
+    heading = wrapped(f"{gate_summary(gates)} {result._gate_note}")
+    return section(heading, text_table(gate_rows(gates), left=True))
 
 
 def show_estimates(plan: SuitePlan, output: Output) -> None:
@@ -122,7 +128,8 @@ def show_estimates(plan: SuitePlan, output: Output) -> None:
         {"name": name, "estimate": estimate_json(estimate)} for name, estimate in estimates
     ]
     document = {"candidates": candidates, "notes": plan.notes}
-    output.print(plan, [*lines, "", "This is an estimate. Nothing was sent."], document)
+    lines += ["", "This is an estimate. Nothing was sent."]
+    output.print(plan, lambda: lines, lambda: document)
 
 
 def estimate_json(estimate: Estimate) -> dict[str, Any]:
@@ -131,7 +138,3 @@ def estimate_json(estimate: Estimate) -> dict[str, Any]:
         for name, value in vars(estimate).items()
         if not name.startswith("_")
     }
-
-
-def wrapped(text: str, indent: str = "") -> str:
-    return fill(text, 100, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False)

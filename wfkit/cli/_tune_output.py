@@ -7,7 +7,9 @@ from typing import Any
 
 from wfkit._errors import InputError, printable
 from wfkit._paths import writable
-from wfkit.cli._output import estimate_json, wrapped
+from wfkit.cli import _decision_output as printed
+from wfkit.cli._decision_output import bullets, section, wrapped
+from wfkit.cli._output import estimate_json
 from wfkit.display._text import text_table
 from wfkit.evaluation.suite._candidate_result import advice_json
 from wfkit.evaluation.suite._format import Suite
@@ -31,14 +33,15 @@ def show_tuning(suite: Suite, folder: Path, flags: Mapping[str, Any]) -> str:
     if flags["estimate"]:
         estimate = estimate_with(plan.tickets, llms, options)
         document |= {"estimate": estimate_json(estimate), "notes": plan.notes}
-        parts = [text_table(estimate._summary()), "\n".join(map(wrapped, estimate.notes))]
-        parts.append("This is an estimate. Nothing was sent.")
+        lines = [*map(wrapped, plan.notes), "", text_table(estimate._summary()), ""]
+        lines += [*map(wrapped, estimate.notes), "", "This is an estimate. Nothing was sent."]
     else:
         report, saved = flags["out"] / "report.html", flags["save"] or flags["out"] / "tuned.zip"
         _check_writable(report, saved, [suite.tickets.source, flags["source"], flags["test"]])
         tuned = run_tuning(plan.tickets, llms, options)
         tuned.save(saved)
-        tuned.save_report(report)
+        decision = tuned._decision(saved)
+        tuned._write_report(report, decision)
         document |= {
             "candidates": json.loads(tuned.table.to_json(orient="records")),
             "recommendation": advice_json(tuned.recommendation),
@@ -49,16 +52,16 @@ def show_tuning(suite: Suite, folder: Path, flags: Mapping[str, Any]) -> str:
             "report": str(report),
         }
         what = "Model and policy" if tuned.recommendation.certified else "Model, with no policy"
-        parts = [
-            wrapped(tuned._headline),
-            *map(text_table, tuned._tables()),
-            "\n".join(map(wrapped, tuned.notes)),
-            f"{what}: {saved} (it holds the text of your tickets)\nReport: {report}",
+        lines = [
+            *printed.decision_lines(decision),
+            *section("What was tried", text_table(tuned._rows()), wrapped(decision.reason)),
+            *printed.evidence_lines(decision.candidate),
+            *section("Notes", *bullets(document["notes"])),
+            f"\n{what}: {saved} (it holds the text of your tickets)\nReport: {report}",
         ]
     if flags["as_json"]:
         return json.dumps(document, allow_nan=False)
-    head = "\n".join([plan.title, *map(wrapped, plan.notes)])
-    return printable("\n\n".join([head, *parts]))
+    return printable("\n".join([plan.title, *lines]))
 
 
 def _options(plan: SuitePlan, flags: Mapping[str, Any]) -> TuningOptions:

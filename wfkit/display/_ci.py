@@ -32,8 +32,10 @@ def junit_xml(title: str, cases: Sequence[tuple[str, str, bool, str]], stopped: 
     return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, "unicode")}\n'
 
 
-def markdown(title: str, tables: Sequence[Sequence[Sequence[str]]], notes: Sequence[str]) -> str:
-    parts = [f"### {_text(title)}"]
+def markdown(
+    title: str, lead: str, tables: Sequence[Sequence[Sequence[str]]], notes: Sequence[str]
+) -> str:
+    parts = [f"### {_text(title)}", *filter(None, [_text(lead)])]
     for head, *rows in tables:
         lines = [list(map(_text, head)), ["---"] * len(head), *(map(_text, row) for row in rows)]
         parts.append("\n".join(f"| {' | '.join(line)} |" for line in lines))

@@ -1,21 +1,10 @@
 """Sliders over a sweep. One script serves notebook and report, with no kernel or network."""
 
-import base64
-import hashlib
 from collections.abc import Mapping
-from functools import cache
 from html import escape
-from importlib.resources import files
 from typing import Any
 
 from wfkit.display._html import page_html
-
-
-@cache
-def explorer_script() -> dict[str, str]:
-    """The script, and the hash by which a page allows it and no other."""
-    text = files("wfkit.display").joinpath("templates", "explorer.js").read_text("utf-8")
-    return {"text": text, "hash": base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}
 
 
 class Explorer:
@@ -28,9 +17,7 @@ class Explorer:
         return f"<sliders for {self._title}: show this in a notebook, or use save_report>"
 
     def _repr_html_(self) -> str:
-        page = page_html(
-            "explorer-page.html", title=self._title, view=self._view, script=explorer_script()
-        )
+        page = page_html("report/explorer.html", title=self._title, **self._view)
         return (
             '<div><p style="font-size:85%;opacity:.7">If no sliders show below, run this cell '
             "again or trust the notebook.</p>"

@@ -7,12 +7,17 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from html import escape
 from pathlib import Path
+from textwrap import wrap
 
 from wfkit._errors import InputError
 from wfkit._paths import writable
-from wfkit.display._text import shorten
+from wfkit.display._text import display_width, shorten, shorten_apart
 
-_MOST_ALIKE = 8
+_LINE = 26
+"""A node's name wraps at this width. Widths are in characters."""
+_GAP = 4
+_WIDEST_ROW = 90
+"""Parallel branches that take more are drawn as one, since the text would shrink too far."""
 _LOOP = {"color": "#d55e00", "fontcolor": "#d55e00"}
 _FONT = "Helvetica,Arial,sans-serif"
 
@@ -27,20 +32,26 @@ class Diagram:
         traffic: Mapping[tuple[str, str], int] | None = None,
         caption: str = "",
         remarks: Mapping[tuple[str, str], str] | None = None,
+        narrow: bool = False,
     ) -> None:
-        shown = _merge_alike(exits)
+        """A `narrow` graph fits a phone, by drawing fewer branches side by side."""
+        shown = _merge_alike(exits, _WIDEST_ROW // 3 if narrow else _WIDEST_ROW)
         names = dict.fromkeys(
             [*shown.values(), *(shown.get(t, t) for ts in exits.values() for t in ts)]
         )
         # Names are users' text, so they only ever appear as escaped labels.
         ids = {name: f"n{number}" for number, name in enumerate(names)}
-        self._labels = {ids[name]: "end" if name == end else shorten(name, 48) for name in names}
+        labels = shorten_apart(["end" if name == end else name for name in names], 48)
+        self._labels = dict(zip(ids.values(), labels, strict=True))
         self._end, self._caption, self._counted = ids.get(end), caption, traffic is not None
         self._edges: Counter[tuple[str, str]] = Counter()
         self._remarks: dict[tuple[str, str], str] = {}
+        self._drawn_as: dict[tuple[str, str], tuple[str, str]] = {}
+        """For each edge of the workflow, the one in `_edges` that stands for it."""
         for name, targets in exits.items():
             for target in targets:
                 edge = ids[shown[name]], ids[shown.get(target, target)]
+                self._drawn_as[name, target] = edge
                 self._edges[edge] += (traffic or {}).get((name, target), 0)
                 if remarks and (name, target) in remarks:
                     self._remarks[edge] = remarks[name, target]
@@ -81,7 +92,8 @@ class Diagram:
         graph.edge_attr.update(color="#7b8794", arrowsize=0.7, fontname=_FONT, fontsize=10)
         for node, label in self._labels.items():
             look = {"shape": "oval", "fillcolor": "#f4f6f8"} if node == self._end else {}
-            graph.add_node(node, label=escape(label).replace("\\", "\\\\"), **look)
+            lines = (escape(line).replace("\\", "\\\\") for line in _lines(label))
+            graph.add_node(node, label="\\n".join(lines), **look)
         order = {node: number for number, node in enumerate(self._labels)}
         ways_in = Counter(target for _, target in self._edges)
         busiest = max(self._edges.values(), default=0)
@@ -100,7 +112,7 @@ class Diagram:
                 graph.add_edge(target, source, dir="back", **_LOOP | look)
             else:
                 graph.add_edge(source, target, weight=8 if ways_in[target] == 1 else 1, **look)
-        if not all(label.isascii() for label in self._labels.values()):
+        if form == "png" and not all(label.isascii() for label in self._labels.values()):
             from wfkit.display.plots._fonts import lacks_font
 
             lacks_font("".join(self._labels.values()))
@@ -139,7 +151,14 @@ def _load_fonts_quietly() -> None:
             os.dup2(stderr.fileno(), 2)
 
 
-def _merge_alike(exits: Mapping[str, Sequence[str]]) -> dict[str, str]:
+def _lines(name: str) -> list[str]:
+    """A name that is only a little too long stays on one line."""
+    if display_width(name) <= 1.25 * _LINE:
+        return [name]
+    return wrap(name, _LINE * len(name) // display_width(name))
+
+
+def _merge_alike(exits: Mapping[str, Sequence[str]], widest: int) -> dict[str, str]:
     """What each node is shown as: itself, or one of a crowd with the same ways in and out."""
     entrances: dict[str, set[str]] = {}
     for name, targets in exits.items():
@@ -150,6 +169,7 @@ def _merge_alike(exits: Mapping[str, Sequence[str]]) -> dict[str, str]:
         crowds.setdefault((frozenset(entrances.get(name, ())), frozenset(targets)), []).append(name)
     shown = {name: name for name in exits}
     for crowd in crowds.values():
-        if len(crowd) > _MOST_ALIKE:
+        widths = (max(map(display_width, _lines(name))) + _GAP for name in crowd)
+        if len(crowd) > 1 and sum(widths) > widest:
             shown |= dict.fromkeys(crowd, f"{shorten(crowd[0], 28)} and {len(crowd) - 1} more")
     return shown

@@ -310,7 +310,10 @@ class Workflow:
         return self._diagram()
 
     def _diagram(
-        self, traffic: Mapping[tuple[str, str], int] | None = None, caption: str = ""
+        self,
+        traffic: Mapping[tuple[str, str], int] | None = None,
+        caption: str = "",
+        narrow: bool = False,
     ) -> "Diagram":
         from wfkit.display._graph import Diagram
 
@@ -319,7 +322,7 @@ class Workflow:
         for name, node in graph.nodes.items():
             if len(node.after or ()) > 1:
                 remarks |= {(earlier, name): "join" for earlier in node.after or ()}
-        return Diagram(graph.links(), END, traffic, caption, remarks)
+        return Diagram(graph.links(), END, traffic, caption, remarks, narrow)
 
     def _check_call(self, steps: int | None) -> None:
         self.validate()

@@ -173,12 +173,14 @@ class Evaluation(Result):
         """With this result's thresholds and prices, since the run may have been made at others."""
         events, scoring = [], self._scored.scoring
         for event in run.events:
-            data = dict(event.data)
+            data = event.data
             if event.kind == "gate":
-                data["threshold"] = threshold_for(self.params[data["name"]], data["label"])
+                threshold = threshold_for(self.params[data["name"]], data["label"])
+                event = event._replace(data={**data, "threshold": threshold})
             elif event.kind == "llm" and scoring.prices:
-                data["cost"] = None if np.isnan(cost := scoring.call_cost(data)) else cost
-            events.append(event._replace(data=data))
+                cost = scoring.call_cost(data)
+                event = event._replace(data={**data, "cost": None if np.isnan(cost) else cost})
+            events.append(event)
         return replace(run, events=tuple(events))
 
     def _fitted_mock(self, seed: int) -> FittedMock:

@@ -181,9 +181,12 @@ class ScoredRuns:
         return any(model.simulated for model in self.runner.models.values())
 
     @property
+    def model_names(self) -> str:
+        return ", ".join(dict.fromkeys(model.name for model in self._workflow_models.values()))
+
+    @property
     def subject(self) -> str:
-        names = ", ".join(dict.fromkeys(model.name for model in self._workflow_models.values()))
-        on = f" on {names}" if names else ""
+        on = f" on {self.model_names}" if self.model_names else ""
         stamp = " (simulated)" if self.simulated else ""
         return f"{self.runner.flow.name}{on}{stamp}"
 

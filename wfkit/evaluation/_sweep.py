@@ -44,6 +44,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from wfkit.display._explorer import Explorer
+    from wfkit.evaluation.suite._candidate_result import CandidateResult
 
 FIRST_STAGES = (0.8, 0.95)
 
@@ -233,25 +234,6 @@ class Sweep(Result):
             )
         return first, second or later[0]
 
-    def _picture(self, advice: Recommendation) -> Figure | None:
-        """The plot for a report, which has its recommendation already."""
-        name, max_error = self._plotted, advice.max_error or 0.05
-        if name is not None and name == self._gate(None):
-            shown = self
-            if moved := self._moved_by(advice):
-                shown = Sweep(self._scored, self._grid, self._base | moved, self._completion)
-            return shown._plot(name, max_error, advice if self._is_gate(name) else None)
-        return None if name is None else self.plot(max_error, advice.delta)
-
-    def _moved_by(self, advice: Recommendation) -> dict[str, Any]:
-        """The parameters off the grid that the advice changes, such as a cascade's first stage."""
-        chosen = advice._point.curve.params if advice._point else {}
-        return {
-            name: value
-            for name, value in chosen.items()
-            if name not in self._grid.axes and not same(value, self._base.get(name))
-        }
-
     def _is_gate(self, name: str | None) -> bool:
         """Whether confidences make sense as this parameter's values. For a limit they do not."""
         return name == "threshold" or any(
@@ -325,25 +307,53 @@ class Sweep(Result):
         )
 
     def save_report(
-        self, path: str | os.PathLike[str], max_error: float = 0.05, delta: float = 0.05
+        self,
+        path: str | os.PathLike[str],
+        max_error: float = 0.05,
+        delta: float = 0.05,
+        *,
+        threshold: float | None = None,
     ) -> None:
-        """Write the advice, the table and the plots as one self-contained HTML file."""
+        """Write the decision, its reasons and the tickets as one self-contained HTML file.
+
+        It shows the recommended threshold, unless `threshold` names another.
+        """
+        from wfkit.evaluation.report._decision import decide
         from wfkit.evaluation.report._html import write_report
-        from wfkit.evaluation.suite._candidate_result import CandidateResult, shared_notes
+        from wfkit.evaluation.suite._candidate_result import shared_notes
 
-        result = CandidateResult(
-            self._title, self._near(), {}, self, self.recommend(max_error, delta)
-        )
-        write_report(path, self._scored.runner.flow.name, shared_notes([], [result]), [result])
+        result = self._candidate(self.recommend(max_error, delta), threshold)
+        keep = 'Save it with `sweep.recommend().save("policy.json")`.'
+        if (max_error, delta) != (0.05, 0.05):
+            keep = keep.replace("()", f"({max_error:g}, {delta:g})")
+        decision = decide([result], keep=keep)
+        write_report(path, self._title, decision, [result], shared_notes([], [result]))
 
-    def explore(self) -> Explorer:
-        """Sliders for the threshold and the two costs, for a notebook. They call no model."""
+    def explore(self, max_error: float = 0.05, delta: float = 0.05) -> Explorer:
+        """Sliders for the threshold and the two costs, for a notebook. They call no model.
+
+        The threshold starts on what `recommend(max_error, delta)` gives.
+        """
         from wfkit.display._explorer import Explorer
-        from wfkit.evaluation.report._sliders import explorer_view
+        from wfkit.evaluation.report._html import explorer_view
 
         if self._plotted is None:
             raise InputError("The grid has no numeric parameter to slide. See .table.")
-        return Explorer(self._title, explorer_view(self, self._plotted, self._defaults()))
+        goal = Goal(max_error, delta)
+        advice = Recommendation(False, None, max_error, delta, 0)
+        if self._is_gate(self._plotted):
+            with self._scored.runner.meter.closed():
+                advice, _ = self._advice(goal, self._plotted)
+        return Explorer(self._title, explorer_view(self._candidate(advice)))
+
+    def _candidate(self, advice: Recommendation, threshold: float | None = None) -> CandidateResult:
+        from wfkit.evaluation.suite._candidate_result import CandidateResult
+
+        if threshold is not None and not is_number(threshold):
+            raise InputError(f"threshold is a number, not {threshold!r:.60}.")
+        scored, named = self._scored, {} if threshold is None else {self._gate(None): threshold}
+        name = scored.model_names or scored.runner.flow.name
+        return CandidateResult(name, self._near(**named), {}, self, advice, is_named=bool(named))
 
     def _on(self, scored: ScoredRuns) -> Self:
         return type(self)(scored, self._grid, self._base, self._completion)
@@ -360,8 +370,13 @@ class Sweep(Result):
         points = self._grid.points()
         last = len(points) - 1
         picks = sorted({round(i * last / (most - 1)) for i in range(most)})
-        rows = grid_rows([points[i] for i in picks], [self._metrics[i] for i in picks])
+        return self._rows_of([points[i] for i in picks], [self._metrics[i] for i in picks])
+
+    def _rows_of(
+        self, points: Sequence[Mapping[str, Any]], metrics: Sequence[Mapping[str, Any]]
+    ) -> list[list[str]]:
+        rows = grid_rows(points, metrics)
         if not field_names(self._scored):
             return rows
-        right = [metric_text(self._metrics[i][ALL_FIELDS], "rate") for i in picks]
+        right = [metric_text(each[ALL_FIELDS], "rate") for each in metrics]
         return [[*row, cell] for row, cell in zip(rows, ["all fields", *right], strict=True)]

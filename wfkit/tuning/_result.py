@@ -14,6 +14,8 @@ from wfkit.engine._workflow import Workflow
 from wfkit.evaluation._evaluate import Evaluation
 from wfkit.evaluation._sweep import Sweep
 from wfkit.evaluation.recommend._recommendation import OFF, Recommendation
+from wfkit.evaluation.report._decision import Decision, decide
+from wfkit.evaluation.suite._candidate_result import CandidateResult, shared_notes
 from wfkit.models._protocol import Model
 from wfkit.tuning._candidates import TunedCandidate
 from wfkit.tuning._file import save_tuned
@@ -105,14 +107,33 @@ class Tuned:
         save_tuned(path, self._model, advice.policy if advice.certified else None)
 
     def save_report(self, path: str | os.PathLike[str]) -> None:
-        """Write the result and the chosen model's evaluation as one self-contained HTML file."""
-        from wfkit.evaluation.report._html import write_report
-        from wfkit.evaluation.suite._candidate_result import CandidateResult, shared_notes
+        """Write the decision, its reasons and the tickets as one self-contained HTML file."""
+        self._write_report(path, self._decision())
 
-        name, advice = self._chosen.name, self.recommendation
-        result = CandidateResult(name, self.evaluation, {}, self._sweep, advice)
-        notes = shared_notes(self.notes, [result])
-        write_report(path, f"Tuned {self._flow.name}", notes, [result], tried=self._rows())
+    @cached_property
+    def _result(self) -> CandidateResult:
+        name = f'the tuned model "{self._chosen.name}"'
+        return CandidateResult(name, self._sweep._near(), {}, self._sweep, self.recommendation)
+
+    def _decision(self, saved: os.PathLike[str] | None = None) -> Decision:
+        """`saved` is the file that holds the model already."""
+        keep = 'Save it with `tuned.save("tuned.zip")`.'
+        if saved:
+            llm = ", llm=..." if self._chosen.llm else ""
+            keep = f'Load it with `wk.model("tuned:{saved}"{llm})`.'
+        reason = (
+            "It was expected to automate about as much as any candidate, at the lowest cost. It "
+            "was chosen on the learning tickets, and then tested on others that it never saw."
+        )
+        decision = decide([self._result], keep=keep, policy=str(saved or "tuned.zip"))
+        return decision._replace(reason=reason)
+
+    def _write_report(self, path: str | os.PathLike[str], decision: Decision) -> None:
+        from wfkit.evaluation.report._html import write_report
+
+        title = f"Tuned {self._flow.name}: {self._sweep._size} held out for the test"
+        notes = shared_notes(self.notes, [self._result])
+        write_report(path, title, decision, [self._result], notes, tried=self._rows())
 
     def plot(self, ax: "Axes | None" = None) -> "Figure":
         """What each candidate was expected to automate, and what the chosen one certified."""

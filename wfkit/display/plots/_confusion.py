@@ -1,6 +1,5 @@
 """The confusion matrix."""
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import cast
 
@@ -8,35 +7,24 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from wfkit.display._text import shorten
+from wfkit.display._confusion_matrix import confusion_matrix
+from wfkit.display._text import shorten, shorten_apart
 from wfkit.display.plots._figure import Picture, style
-
-_MOST_LABELS = 20
 
 
 def confusion_plot(
     truths: Sequence[str], predictions: Sequence[str | None], title: str, ax: Axes | None = None
 ) -> Figure:
     """Counts of true against predicted labels. Of many labels, the most confused are shown."""
-    pairs = Counter(zip(truths, predictions, strict=True))
-    mistakes = [pair for pair, _ in pairs.most_common() if pair[0] != pair[1]]
-    ranked = dict.fromkeys([x for pair in mistakes for x in pair if x is not None] + list(truths))
-    labels = sorted(list(ranked)[:_MOST_LABELS])
-    place = {label: number for number, label in enumerate(labels)}
-    counts = np.zeros((len(labels), len(labels) + 2), dtype=int)
-    for (truth, predicted), count in pairs.items():
-        if truth in place:
-            counts[place[truth], -1 if predicted is None else place.get(predicted, -2)] += count
-    names = np.array([*(shorten(label, 30) for label in labels), "(other)", "(no label)"])
-    rows = counts.any(axis=1)
-    columns = np.r_[np.ones(len(labels), dtype=bool), counts[:, -2:].any(axis=0)]
-    counts = counts[rows][:, columns]
+    matrix = confusion_matrix(truths, predictions)
+    names = shorten_apart(matrix.columns, 30)
+    down = [names[place] for place in matrix.rows]
+    counts = np.array(matrix.counts)
     shares = counts / counts.sum(axis=1, keepdims=True)
-
-    right = sum(count for (truth, predicted), count in pairs.items() if truth == predicted)
+    right = sum(truth == predicted for truth, predicted in zip(truths, predictions, strict=True))
     headline = f"{right / len(truths):.1%} of predictions are right"
-    if len(ranked) > _MOST_LABELS:
-        headline += f"; the {_MOST_LABELS} most confused of {len(ranked)} labels"
+    if matrix.shown < matrix.total:
+        headline += f"; the {matrix.shown} most confused of {matrix.total} labels"
     with style():
         heading = f"{headline}\n{shorten(title, 70)}"
         if ax is None:
@@ -52,9 +40,8 @@ def confusion_plot(
             ax.text(
                 column + 0.5, row + 0.5, counts[row, column], ha="center", va="center", color=colour
             )
-        across, down = names[columns], names[:-2][rows]
         ax.set_xticks(
-            np.arange(len(across)) + 0.5, across, rotation=40, ha="right", rotation_mode="anchor"
+            np.arange(len(names)) + 0.5, names, rotation=40, ha="right", rotation_mode="anchor"
         )
         ax.set_yticks(np.arange(len(down)) + 0.5, down)
         ax.set(xlabel="predicted label", ylabel="true label", ylim=(len(down), 0), frame_on=False)

@@ -1,6 +1,5 @@
 """What all plots share: the look, fonts for Chinese, and a figure that shows itself."""
 
-import base64
 import io
 import warnings
 from collections.abc import Iterator
@@ -71,15 +70,6 @@ def figure_of(ax: Axes) -> Figure:
     figure = cast(Figure, ax.figure)
     add_chinese_font(figure)
     return figure
-
-
-def svg_address(figure: Figure) -> str:
-    """The figure as a data URL. Text stays text, so the browser's fonts draw any script."""
-    buffer = io.BytesIO()
-    with matplotlib.rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from")
-        figure.savefig(buffer, format="svg", metadata={"Date": None, "Creator": None})
-    return f"data:image/svg+xml;base64,{base64.b64encode(buffer.getvalue()).decode()}"
 
 
 def captioned_figure(height: float, headline: str, caption: str) -> Picture:

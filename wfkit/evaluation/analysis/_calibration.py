@@ -13,6 +13,7 @@ from wfkit._errors import InputError, counted
 from wfkit.display._shown import Shown
 from wfkit.display._text import shorten
 from wfkit.evaluation.analysis import _confidence as figures
+from wfkit.evaluation.analysis._examples import examples
 from wfkit.evaluation.metrics._intervals import wilson
 from wfkit.evaluation.runner._outcome import Outcome
 
@@ -28,11 +29,13 @@ def opinions(outcomes: Sequence[Outcome], truths: Sequence[str]) -> dict[str, Op
     """The workflow's confidence, or each kind of it where the traces hold several."""
     used: Opinions = []
     kinds: dict[str, Opinions] = {}
+    outcomes = list(outcomes)
+    has_kinds = len({kind for o in examples(outcomes) for kind in _behind_prediction(o)}) > 1
     for outcome in outcomes:
         truth = truths[outcome.row]
         if outcome.predicted is not None and not isnan(outcome.confidence):
             used.append((outcome.confidence, outcome.predicted == truth))
-        for kind, (label, confidence) in _behind_prediction(outcome).items():
+        for kind, (label, confidence) in _behind_prediction(outcome).items() if has_kinds else ():
             if label is not None and confidence is not None:
                 kinds.setdefault(kind, []).append((confidence, label == truth))
     if len(kinds) < 2:
@@ -134,7 +137,10 @@ def _row(tied: figures.Groups) -> tuple[dict[str, Any], str | None]:
         return row, "The ECE is within what chance gives a calibrated model on this many tickets."
     lean = "Overconfident" if mean > accuracy else "Underconfident"
     lean = lean if abs(mean - accuracy) > row["ece"] / 2 else "Miscalibrated"
-    return row, f"{lean}: do not read it as a probability. A certified threshold still holds."
+    return (
+        row,
+        f"{lean}: do not read it as a probability. Certifying a threshold does not rely on that.",
+    )
 
 
 def _bin_table(binned: figures.Groups) -> pd.DataFrame:

@@ -18,7 +18,13 @@ from wfkit.display._text import shorten
 from wfkit.evaluation._rescore import ticket_keys
 from wfkit.evaluation._scored_runs import ScoredRuns
 from wfkit.evaluation.analysis._calibration import Calibration, Opinions, opinions
-from wfkit.evaluation.analysis._paired import mcnemar, paired_interval, swap_test
+from wfkit.evaluation.analysis._paired import (
+    LEVEL,
+    accuracy_verdict,
+    mcnemar,
+    paired_interval,
+    swap_test,
+)
 from wfkit.evaluation.metrics._definitions import Measure, Metric, OutcomeNumbers
 from wfkit.evaluation.storage._outcome_table import Selection
 from wfkit.tickets._duplicates import normalise
@@ -26,8 +32,6 @@ from wfkit.tickets._duplicates import normalise
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-
-_LEVEL = 0.05
 
 
 class _Difference(NamedTuple):
@@ -160,7 +164,7 @@ class Comparison(Shown):
         else:
             p = swap_test(parts)
         return _Difference(
-            means[0], means[1], means[1] - means[0], low, high, lost, gained, p, p < _LEVEL
+            means[0], means[1], means[1] - means[0], low, high, lost, gained, p, p < LEVEL
         )._asdict()
 
     def _tickets(self, name: str) -> pd.DataFrame:
@@ -233,15 +237,7 @@ class Comparison(Shown):
                 "no true label, which is more accurate is unknown."
             )
         row = self._row(name, "accuracy")
-        better = "more" if row["difference"] > 0 else "less"
-        verdict = (
-            f"is {better} accurate than" if row["significant"] else "is not clearly apart from"
-        )
-        fixed = counted(int(row["gained"]), "ticket")
-        return (
-            f"{name} {verdict} {self._first}: it fixes {fixed} and breaks "
-            f"{row['lost']:,.0f} (McNemar p = {row['p']:.2g})."
-        )
+        return accuracy_verdict(name, self._first, int(row["gained"]), int(row["lost"]), row["p"])
 
     def _varied(self, names: Iterable[str]) -> int:
         """How many tickets did not get the same label from all of these."""

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from wfkit._errors import InputError, printable
 from wfkit.evaluation._scored_runs import ScoredRuns
-from wfkit.evaluation.analysis._paired import mcnemar
+from wfkit.evaluation.analysis._paired import LEVEL, mcnemar
 from wfkit.evaluation.analysis._trace_faults import CHECKS, Found
 from wfkit.evaluation.recommend._certify import certify
 from wfkit.evaluation.runner._outcome import Outcome
@@ -86,11 +86,15 @@ def faults(
     current: Sequence[Outcome],
     max_error: float,
     rivals: Mapping[str, Hits],
+    judge_threshold: bool = True,
 ) -> list[DiagnosedFault]:
-    """`seen` are all the runs, at any setting. `current` has one for each ticket."""
-    current = _labelled(scored, current)
+    """`seen` are all the runs, at any setting. `current` has one for each ticket.
+
+    Beside a recommendation, leave the threshold to that with `judge_threshold=False`.
+    """
+    seen, current = list(seen), _labelled(scored, current)
     found = {kind: check(scored, seen) for kind, check in CHECKS.items()}
-    found["needless_review"] = _needless_review(scored, current, max_error)
+    found["needless_review"] = _needless_review(scored, current, max_error, judge_threshold)
     found["weak_model"] = _weak_model(scored, current, rivals)
     return [
         DiagnosedFault(kind, evidence, step) for kind in found for evidence, step in found[kind]
@@ -101,10 +105,12 @@ def _labelled(scored: ScoredRuns, outcomes: Sequence[Outcome]) -> list[Outcome]:
     return [outcome for outcome in outcomes if scored.truths[outcome.row]]
 
 
-def _needless_review(scored: ScoredRuns, outcomes: Sequence[Outcome], max_error: float) -> Found:
+def _needless_review(
+    scored: ScoredRuns, outcomes: Sequence[Outcome], max_error: float, judge_threshold: bool
+) -> Found:
     distinct, outside = set(scored.distinct), scored.scoring.out_of_scope
     kept = [o for o in outcomes if o.row in distinct and not (o.error or o.provider_failed)]
-    if not kept:
+    if not sum(o.asked_person for o in kept) > _FAR_ABOVE * len(kept):
         return
     scores = [np.nan if o.predicted in (None, outside) else o.confidence for o in kept]
     safe = certify(scores, [o.predicted == scored.truths[o.row] for o in kept], max_error)
@@ -121,6 +127,8 @@ def _needless_review(scored: ScoredRuns, outcomes: Sequence[Outcome], max_error:
         gated = sum(
             any(e.kind == "gate" and not e.data["passed"] for e in o.run.events) for o in needless
         )
+        if 2 * gated > len(needless) and not judge_threshold:
+            return
         where = f', most from node "{asks.most_common(1)[0][0]}"' if asks else ""
         yield (
             f"{np.mean([o.asked_person for o in kept]):.0%} of tickets go to a person. For "
@@ -145,10 +153,11 @@ def _weak_model(
         lead = right.mean() - hits.mean()
         p = mcnemar(int((hits & ~right).sum()), int((right & ~hits).sum()))
         # With few tickets no lead is significant, which says nothing against a large one.
-        if lead <= 0 or (p >= 0.05 and lead < _CLEAR_LEAD):
+        if lead <= 0 or (p >= LEVEL and lead < _CLEAR_LEAD):
+            doubt = " That gap could be chance." if lead and p >= LEVEL else ""
             yield (
-                f"It is right on {right.mean():.1%} of tickets, and {name} on {hits.mean():.1%} "
-                f"(McNemar p = {p:.2g}).",
+                f"It is right on {right.mean():.1%} of tickets, and {name} on {hits.mean():.1%}."
+                f"{doubt}",
                 f"Describe the labels better or try a stronger model. Or use {name}, alone or as "
                 "the first stage of a cascade.",
             )

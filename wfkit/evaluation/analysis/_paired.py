@@ -6,10 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import bdtr
 
+from wfkit._errors import counted
 from wfkit.evaluation.metrics._intervals import Interval
 
 _RESAMPLES = 2000
 _AT_ONCE = 50
+LEVEL = 0.05
+"""A difference with a lower p-value is called significant."""
 
 
 def mcnemar(lost: int, gained: int) -> float:
@@ -17,6 +20,15 @@ def mcnemar(lost: int, gained: int) -> float:
     return (
         min(1.0, 2 * float(bdtr(min(lost, gained), lost + gained, 0.5))) if lost + gained else 1.0
     )
+
+
+def accuracy_verdict(name: str, other: str, gained: int, lost: int, p: float) -> str:
+    """In plain words, what McNemar's `p` says of `name` against `other`."""
+    counts = f"it fixes {counted(gained, 'ticket')} and breaks {lost:,}"
+    if not p < LEVEL:
+        return f"{name} is not clearly apart from {other}: {counts}, which could be chance."
+    better = "more" if gained > lost else "less"
+    return f"{name} is {better} accurate than {other}: {counts}, which is unlikely to be chance."
 
 
 def paired_interval(parts: NDArray[Any]) -> Interval | None:

@@ -9,10 +9,11 @@ from typing import Any
 from wfkit._errors import InputError, counted, listing
 from wfkit.engine.llm._parse import BadReply, json_objects
 from wfkit.evaluation._scored_runs import ScoredRuns
+from wfkit.evaluation.analysis._examples import examples
 from wfkit.evaluation.analysis._nodes import cycles, spelt
 from wfkit.evaluation.runner._evaluation_runner import EvaluationRunner
 from wfkit.evaluation.runner._outcome import Outcome
-from wfkit.evaluation.runner._ticket_runs import GridLines
+from wfkit.evaluation.runner._ticket_runs import GridLines, records_of
 from wfkit.models._tokens import prompt_text
 from wfkit.models.mocks._scripted import FunctionLLM
 
@@ -72,6 +73,8 @@ def refusals(scored: ScoredRuns, outcomes: Sequence[Outcome]) -> Found:
 
 
 def parse_failures(scored: ScoredRuns, outcomes: Sequence[Outcome]) -> Found:
+    if not any(outcome.bad_replies for outcome in outcomes):
+        return
     parsed: Counter[str] = Counter()
     failed: dict[str, list[tuple[Outcome, str]]] = defaultdict(list)
     for outcome in outcomes:
@@ -96,7 +99,8 @@ def parse_failures(scored: ScoredRuns, outcomes: Sequence[Outcome]) -> Found:
 
 
 def unreached_branch(scored: ScoredRuns, outcomes: Sequence[Outcome]) -> Found:
-    visits = Counter(node for outcome in outcomes for node in set(outcome.path))
+    outcomes = examples(outcomes)
+    visits = {node for outcome in outcomes for node in outcome.path}
     nodes = scored.runner.flow._nodes
     # A node at which a run failed chose no exit.
     forks = {n for o in outcomes for n in o.path[: -1 if o.error else None]}
@@ -123,16 +127,21 @@ def volatile_prompt(scored: ScoredRuns, outcomes: Sequence[Outcome]) -> Found:
     asked: Counter[str] = Counter()
     with_id: Counter[str] = Counter()
     moments: dict[str, list[str]] = defaultdict(list)
-    for outcome in list({o.row: o for o in outcomes}.values())[:_MOST_READ]:
-        ticket = scored.tickets.iloc[outcome.row]
-        steady, seen = " ".join(map(str, ticket)), set()
-        own_id = re.compile(rf"(?<![\w.]){re.escape(ticket['id'])}(?!\w|\.\d)")
+    if not any(
+        model.can_write or not model._traits.free for model in scored.runner.models.values()
+    ):
+        return
+    read = list({o.row: o for o in outcomes}.values())[:_MOST_READ]
+    tickets = records_of(scored.tickets.iloc[[outcome.row for outcome in read]])
+    for outcome, ticket in zip(read, tickets, strict=True):
+        steady, seen = " ".join(map(str, ticket.values())), set()
+        own_id = rf"(?<![\w.]){re.escape(ticket['id'])}(?!\w|\.\d)"
         for kind, node, _, data in outcome.run.events:
             if kind == "llm" and node not in seen:
                 seen.add(node)
                 prompt = prompt_text(data["messages"]).replace(ticket["text"], " ")
                 asked[node] += 1
-                with_id[node] += bool(own_id.search(prompt))
+                with_id[node] += ticket["id"] in prompt and bool(re.search(own_id, prompt))
                 fresh = [found for found in _MOMENT.findall(prompt) if found not in steady]
                 if fresh:
                     moments[node].append(" ".join(fresh))
@@ -162,26 +171,16 @@ def _is_now(moment: str, today: re.Pattern[str]) -> bool:
 
 def unvalidated_output(scored: ScoredRuns, outcomes: Sequence[Outcome]) -> Found:
     """A reply copied to a key that steers the route, by a node that lets anything through."""
+    if not _raw_writes(examples(outcomes)):
+        return
     known = {
         *scored.truths,
         *scored.scoring.routes,
         *scored.scoring.routes.values(),
         *scored.runner.flow._nodes,
     }
-    copied: dict[tuple[str, str], list[tuple[Outcome, Any]]] = defaultdict(list)
-    for outcome in outcomes:
-        raw: dict[str, str] = {}
-        for kind, node, _, data in outcome.run.events:
-            if kind == "llm" and data.get("labels") is None and "reply" in data:
-                raw[node] = data["reply"]
-            elif kind in ("parse", "human"):
-                raw.pop(node, None)
-            elif kind == "write" and data["key"] in _ROUTING_KEYS and node in raw:
-                copies = copied[node, data["key"]]
-                if _comes_from(data["new"], raw[node]):
-                    copies.append((outcome, data["new"]))
     named: set[str] = set()
-    for (node, key), writes in copied.items():
+    for (node, key), writes in _raw_writes(outcomes).items():
         strays = [(outcome, value) for outcome, value in writes if not _fits(key, value, known)]
         if node in named or not (strays or (writes and _lets_junk_in(scored, key, *writes[0]))):
             continue
@@ -196,6 +195,23 @@ def unvalidated_output(scored: ScoredRuns, outcomes: Sequence[Outcome]) -> Found
             f'Node "{node}" copies the model\'s reply to state["{key}"].{evidence}',
             "Use ctx.classify, which accepts only listed labels and asks again after a bad reply.",
         )
+
+
+def _raw_writes(outcomes: Sequence[Outcome]) -> dict[tuple[str, str], list[tuple[Outcome, Any]]]:
+    """For each node and routing key written after an unparsed reply, the values from that reply."""
+    copied: dict[tuple[str, str], list[tuple[Outcome, Any]]] = defaultdict(list)
+    for outcome in outcomes:
+        raw: dict[str, str] = {}
+        for kind, node, _, data in outcome.run.events:
+            if kind == "llm" and data.get("labels") is None and "reply" in data:
+                raw[node] = data["reply"]
+            elif kind in ("parse", "human"):
+                raw.pop(node, None)
+            elif kind == "write" and data["key"] in _ROUTING_KEYS and node in raw:
+                copies = copied[node, data["key"]]
+                if _comes_from(data["new"], raw[node]):
+                    copies.append((outcome, data["new"]))
+    return copied
 
 
 def _lets_junk_in(scored: ScoredRuns, key: str, outcome: Outcome, value: object) -> bool:

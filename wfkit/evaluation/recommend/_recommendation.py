@@ -91,6 +91,7 @@ class Recommendation:
     error: str = "label"
     """What `auto_error` and `max_error` count: a wrong "label" or "route", or a scorer's no."""
     max_human: float | None = None
+    _parameter: str = "threshold"
     _setting: str = ""
     _cost: str = ""
     _curves: Mapping[str, Curve] | None = field(default=None, compare=False)
@@ -145,12 +146,24 @@ class Recommendation:
         return pd.DataFrame(self._targets, columns=list(TargetResult._fields))
 
     @property
+    def _best_params(self) -> dict[str, Any] | None:
+        """The recommended setting, or else the one that looks best, if there is either."""
+        if self._point is None:
+            return None
+        curve, at = self._point
+        return {**curve.params, self._parameter: curve.thresholds[at]}
+
+    @property
     def _tested(self) -> tuple[Curve, float] | None:
         """The chosen curve or else the first, with its part of delta, if an error was tested."""
         curves = [curve for curve in (self._curves or {}).values() if curve.auto.any()]
         if not curves or self.max_error is None or self.max_human is not None:
             return None
         return self._point.curve if self._point else curves[0], self.delta / len(self._curves or ())
+
+    @property
+    def _is_tuned(self) -> bool:
+        return any(curve.order for curve in (self._curves or {}).values())
 
     @cached_property
     def _targets(self) -> list[TargetResult]:
@@ -179,8 +192,7 @@ class Recommendation:
                 notes.append(labels_sentence(*test))
         if opinions is not None and self.max_error and self.error in _ERROR_WORDS:
             if looks_for_cause:
-                is_tuned = any(curve.order for curve in (self._curves or {}).values())
-                notes += likely_causes(opinions, self.max_error, is_tuned)
+                notes += likely_causes(opinions, self.max_error, self._is_tuned)
             notes += majority_warnings(opinions, self.threshold, self.max_error)
         if self._queues is not None and self.threshold is not None:
             notes += concentration(self._queues)
@@ -218,7 +230,7 @@ class Recommendation:
                 "guarantee, give max_error too."
             )
         if self._curves and not any(curve.auto.any() for curve in self._curves.values()):
-            return "No threshold is certified, because none automates any ticket. See the notes."
+            return "No threshold is certified, because none automates any ticket."
         advice = f"No threshold is certified for {self._aim} on {counted(self.n, 'ticket')}."
         if self.auto_rate is not None:
             return f"{advice} Uncertified, {self._setting} {seen}."
@@ -317,6 +329,7 @@ def recommendation(
 
     shared: dict[str, Any] = {
         "labels_needed": needed,
+        "_parameter": name,
         "error": goal.error,
         "max_human": goal.max_human,
         "_bounds": tuple(goal.bounds),
@@ -336,7 +349,9 @@ def recommendation(
                 cost += " without the model's unknown price"
             if curve.costs.people_alone < curve.costs.total[at]:
                 cost += f", though people alone would cost {money(curve.costs.people_alone)}"
-    setting = f"a {name} for each label" if curve.by_label else f"{name} {_short(curve, at)}"
+    setting = (
+        f"a {name} for each label" if curve.by_label else f"{name} {short_threshold(curve, at)}"
+    )
     return Recommendation(
         certified,
         value if usable else None,
@@ -355,7 +370,7 @@ def recommendation(
     )
 
 
-def _short(curve: Curve, index: int) -> str:
+def short_threshold(curve: Curve, index: int) -> str:
     """A threshold cut to few digits, yet above the next lower one, so it picks the same tickets."""
     exact = curve.thresholds[index]
     below = curve.thresholds[index + 1] if index + 1 < len(curve.thresholds) else -inf

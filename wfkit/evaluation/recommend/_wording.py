@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.special import bdtr
 
 from wfkit._errors import listing
-from wfkit.display._text import shorten
+from wfkit.display._text import shorten_apart
 from wfkit.evaluation.recommend._outlook import TargetResult, at_target, labels_needed
 from wfkit.evaluation.recommend._threshold_tests import Curve, fewest_automated, passing
 
@@ -28,8 +28,8 @@ def fragility(curve: Curve, n: int, max_error: float, delta: float) -> list[str]
     if not share < _STABLE:
         return []
     return [
-        f"The result is fragile: only {share:.0%} of resamples of these tickets certify any "
-        "threshold."
+        f"The result is fragile: another sample of this size would certify a threshold only "
+        f"{share:.0%} of the time."
     ]
 
 
@@ -99,13 +99,15 @@ def target_rows(targets: Sequence[TargetResult]) -> list[list[str]]:
     return [header, *rows] if rows else []
 
 
-def queue_rows(queues: pd.DataFrame) -> list[list[str]]:
+def queue_rows(queues: pd.DataFrame, whole: bool = False) -> list[list[str]]:
+    """Unless it is to be `whole`, names are shortened and the quietest queues share a row."""
     if not queues["arrivals"].any():
         return []
-    named = [(shorten(str(name), 40), counts) for name, counts in queues.iterrows()]
-    if len(queues) > _MOST_QUEUES:
+    names, counts = list(map(str, queues.index)), queues.to_numpy().tolist()
+    if not whole and len(queues) > _MOST_QUEUES:
         rest = queues.iloc[_MOST_QUEUES - 1 :]
-        named[_MOST_QUEUES - 1 :] = [(f"({len(rest):,} more)", rest.sum())]
+        names[_MOST_QUEUES - 1 :] = [f"({len(rest):,} more)"]
+        counts[_MOST_QUEUES - 1 :] = [rest.sum().tolist()]
     header = [
         "queue",
         "its tickets",
@@ -113,4 +115,5 @@ def queue_rows(queues: pd.DataFrame) -> list[list[str]]:
         "of those wrong",
         "its own sent elsewhere",
     ]
-    return [header, *([name, *(f"{count:,}" for count in counts)] for name, counts in named)]
+    rows = zip(names if whole else shorten_apart(names, 32), counts, strict=True)
+    return [header, *([name, *(f"{count:,}" for count in row)] for name, row in rows)]

@@ -3,10 +3,27 @@
 from collections.abc import Mapping, Sequence
 
 from wfkit._errors import counted
-from wfkit.display._text import shorten
+from wfkit.display._text import shorten, shorten_apart
 from wfkit.evaluation._evaluate import Evaluation
 from wfkit.evaluation.metrics._definitions import METRICS
 from wfkit.evaluation.suite._candidate_result import Measured
+
+
+def cases_headline(
+    candidates: Sequence[Measured], gate_results: Sequence[tuple[str, str, bool, str]]
+) -> str:
+    """The gates' verdict, and for one model how many cases fell short."""
+    parts = []
+    if failed := sum(not passed for _, _, passed, _ in gate_results):
+        parts.append(f"{failed} of {counted(len(gate_results), 'gate')} failed")
+    elif gate_results:
+        parts.append("Every gate passed")
+    if any(found.partial for found in candidates):
+        parts.append("The run stopped early")
+    if len(candidates) == 1:
+        missed, total = len(misses(candidates[0])), len(candidates[0].evaluation._rows)
+        parts.append(f"{missed or 'None'} of {counted(total, 'case')} fell short")
+    return ". ".join(parts) or f"{len(candidates)} models ran the same cases"
 
 
 def shown_metrics(found: Measured) -> list[str]:
@@ -23,7 +40,7 @@ def score_rows(candidates: Sequence[Measured]) -> list[list[str]]:
     """A row for each metric, and a column for each model. One model gets intervals too."""
     names = dict.fromkeys(name for found in candidates for name in shown_metrics(found))
     rows = [[name, *(_figure(c.evaluation, name) for c in candidates)] for name in names]
-    header = ["metric", *(shorten(found.heading, 40) for found in candidates)]
+    header = ["metric", *shorten_apart([found.heading for found in candidates], 40)]
     if len(candidates) > 1:
         return [header, *rows]
     only = candidates[0].evaluation
@@ -87,5 +104,5 @@ def label_rows(found: Measured) -> list[list[str]]:
     for label, places in evaluation.tickets.groupby("label").indices.items():
         metrics: Mapping[str, float | None] = metric_table.metrics(evaluation._rows[places])
         figures = (metric_table.definitions[name].text(metrics[name]) for name in names)
-        rows.append([shorten(str(label), 40), f"{len(places):,}", *figures])
+        rows.append([str(label), f"{len(places):,}", *figures])
     return rows

@@ -1,21 +1,27 @@
 """The HTML report for a suite of cases."""
 
 import inspect
-import json
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from wfkit._paths import writable
-from wfkit.display._text import shorten
-from wfkit.evaluation.metrics._rows import frame_rows
-from wfkit.evaluation.report._case_rows import label_rows, misses, score_rows, shown_metrics
-from wfkit.evaluation.runner._case_script import HIDDEN
+from wfkit.display._text import excerpt, shorten
+from wfkit.evaluation.report._case_failure import as_text, case_failure
+from wfkit.evaluation.report._case_rows import (
+    cases_headline,
+    label_rows,
+    misses,
+    score_rows,
+    shown_metrics,
+)
+from wfkit.evaluation.report._html import steps_view, write_page
+from wfkit.evaluation.report._traces import steps
 from wfkit.evaluation.runner._ticket_runs import records_of
 from wfkit.evaluation.suite._candidate_result import Measured
-from wfkit.evaluation.suite._gates import GateResult, gate_rows, gate_summary
+from wfkit.evaluation.suite._gates import GateResult
 
-_MOST_ROWS = 20
+_MOST_CASES = 100
+_LONGEST_STEP = 10_000
 _TERMS = {
     "accuracy": "The first label that the workflow gave was the case's own.",
     "human_rate": "Completed after asking a person, whom the case's script plays.",
@@ -33,58 +39,59 @@ def write_cases_report(
     candidates: Sequence[Measured],
     gate_results: Sequence[GateResult],
 ) -> None:
-    from wfkit.display._html import page_html
-
     scorers = candidates[0].evaluation._scored.scoring.scorers
     meanings = _TERMS | {
         name: (inspect.getdoc(scorer) or "").partition("\n\n")[0]
         for name, scorer in scorers.items()
         if inspect.isroutine(scorer)
     }
-    page = page_html(
-        "cases.html",
+    terms = [(name, meanings[name]) for name in shown_metrics(candidates[0]) if meanings.get(name)]
+    write_page(
+        path,
+        "report/cases-page.html",
         title=title,
+        headline=cases_headline(candidates, gate_results),
+        simulated=any(found.result.simulated for found in candidates),
+        partial=any(found.partial for found in candidates),
         notes=notes,
-        gates=gate_rows(gate_results) if gate_results else [],
-        gate_line=gate_summary(gate_results),
-        passed=all(judged.passed for judged in gate_results),
+        gates=gate_results,
         scores=score_rows(candidates),
-        sections=list(map(_section, candidates)),
-        terms=[
-            (name, meanings[name]) for name in shown_metrics(candidates[0]) if meanings.get(name)
-        ],
+        models=[_model_view(found, meanings) for found in candidates],
+        terms=terms,
     )
-    with writable(path, "the report") as draft:
-        draft.write_text(page, encoding="utf-8", errors="replace")
 
 
-def _section(found: Measured) -> dict[str, Any]:
+def _model_view(found: Measured, meanings: Mapping[str, str]) -> dict[str, Any]:
     evaluation, missed = found.evaluation, misses(found)
+    listed = list(missed.items())[:_MOST_CASES]
     return {
-        "heading": found.heading,
+        "name": found.heading,
         "notes": [*evaluation.notes, found.bill],
-        "labels": label_rows(found)[: _MOST_ROWS + 1],
+        "labels": label_rows(found),
+        "total": len(evaluation._rows),
         "missed": len(missed),
-        "cases": [_case(found, *miss) for miss in list(missed.items())[:_MOST_ROWS]],
+        "cases": [_case_view(found, place, names, meanings) for place, names in listed],
         "graph": evaluation.draw().svg,
-        "nodes": [
-            frame_rows(evaluation.by_node().nlargest(_MOST_ROWS, "visits")),
-            frame_rows(evaluation.loops().head(_MOST_ROWS)),
-        ],
+        "fields": evaluation._fields.rows(),
+        "steps": steps_view(evaluation),
     }
 
 
-def _case(found: Measured, place: int, missed: Sequence[str]) -> dict[str, Any]:
+def _case_view(
+    found: Measured, place: int, missed: Sequence[str], meanings: Mapping[str, str]
+) -> dict[str, Any]:
     outcome = found.evaluation._outcomes[place]
-    [case] = records_of(found.evaluation._scored.tickets.iloc[[outcome.row]])
+    [case], run = records_of(found.evaluation._scored.tickets.iloc[[outcome.row]]), outcome.run
     return {
-        "id": shorten(case["id"], 60),
-        "missed": ", ".join(missed),
-        "text": shorten(case["text"], 200),
-        "columns": [
-            (name, shorten(json.dumps(case[name], ensure_ascii=False, default=str), 1000))
-            for name in ("label", *HIDDEN)
-            if case.get(name) is not None
+        "id": case["id"],
+        "missed": [(name, meanings.get(name, "")) for name in missed],
+        "line": shorten(case["text"], 120),
+        "text": case["text"],
+        "set_up": [(name, as_text(case[name])) for name in ("answers", "faults") if case.get(name)],
+        "failure": case_failure(case, run, by_label="accuracy" in missed),
+        "path": " → ".join(run.path),
+        "trace": [
+            (number, node, kind, excerpt(detail, _LONGEST_STEP))
+            for number, node, kind, detail in steps(run)
         ],
-        "trace": outcome.run._repr_html_(),
     }

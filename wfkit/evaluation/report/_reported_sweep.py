@@ -1,17 +1,13 @@
 """What reports read of a sweep. `Sweep` imports the reports, so they cannot import it."""
 
-from typing import TYPE_CHECKING, Any, Protocol
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol
 
+from wfkit.evaluation._evaluate import Evaluation
 from wfkit.evaluation._scored_runs import ScoredRuns
-from wfkit.evaluation.recommend._goal import Goal
-from wfkit.evaluation.recommend._recommendation import Recommendation
 from wfkit.evaluation.runner._evaluation_runner import Completion
 from wfkit.evaluation.runner._grid import Grid
-from wfkit.evaluation.runner._worker_pool import StopCause
 from wfkit.evaluation.storage._outcome_table import Selection
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 class ReportedSweep(Protocol):
@@ -27,9 +23,9 @@ class ReportedSweep(Protocol):
     def notes(self) -> list[str]: ...
     @property
     def _plotted(self) -> str | None: ...
+    def _near(self, **params: Any) -> Evaluation: ...
     def _defaults(self) -> dict[str, Any]: ...
-    def _is_gate(self, name: str | None) -> bool: ...
-    def _advice(self, goal: Goal) -> tuple[Recommendation, StopCause | None]: ...
-    def _moved_by(self, advice: Recommendation) -> dict[str, Any]: ...
-    def _picture(self, advice: Recommendation) -> "Figure | None": ...
     def _summary(self, most: int) -> list[list[str]]: ...
+    def _rows_of(
+        self, points: Sequence[Mapping[str, Any]], metrics: Sequence[Mapping[str, Any]]
+    ) -> list[list[str]]: ...

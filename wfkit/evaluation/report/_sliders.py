@@ -1,51 +1,67 @@
-"""All that the sliders show, worked out beforehand for every threshold of a sweep."""
+"""All that the sliders show, worked out beforehand for each of their positions."""
 
 from collections import Counter
-from collections.abc import Mapping
-from math import isnan
 from typing import Any
 
 import numpy as np
 
+from wfkit.display._quantities import error_text
 from wfkit.display._text import shorten
 from wfkit.evaluation._scored_runs import ScoredRuns
 from wfkit.evaluation.metrics._table import MetricTable
-from wfkit.evaluation.report._reported_sweep import ReportedSweep
+from wfkit.evaluation.recommend._mistakes import errors_of
+from wfkit.evaluation.report._figures import wrong_words
+from wfkit.evaluation.report._positions import Positions
 from wfkit.evaluation.runner._coverage import Coverage
-from wfkit.evaluation.runner._outcome import Outcome
-from wfkit.evaluation.runner._ticket_runs import GridLines
-
-_MOST_TICKETS = 2000
-_LONGEST_TEXT = 120
+from wfkit.evaluation.suite._candidate_result import CandidateResult
 
 
-def explorer_view(sweep: ReportedSweep, name: str, setting: Mapping[str, Any]) -> dict[str, Any]:
-    """The slider for `name` starts at the grid's point nearest to `setting`, and holds the rest."""
-    scored, grid = sweep._scored, sweep._grid
-    point, values = sweep._defaults() | grid.nearest(setting), sorted(set(grid.axes[name]))
-    coverage, _ = scored.runner.cover(GridLines([point], name, values), sweep._completion)
-    metric_table, scoring = scored.metric_table(), scored.scoring
-    flags = {"auto": metric_table.auto, "wrong": metric_table.wrong, "looped": metric_table.looped}
-    flags["human"] = metric_table.completed & ~metric_table.auto
-    flags["auto_labelled"] = metric_table.auto & metric_table.labelled
-    graph, edges = _traffic(scored, coverage)
-    tickets = _tickets(scored, coverage)
-    data = {key: coverage.tally(flag).astype(int).tolist() for key, flag in flags.items()} | {
-        "name": shorten(name, 30),
-        "values": values,
-        "start": values.index(point[name]),
-        "n": len(sweep._completion.rows),
-        "labelled": bool(metric_table.labelled[coverage.outcome].any()),
-        "costs": _cost_parts(metric_table, coverage),
-        "priced": not np.isnan(metric_table.llm_cost[coverage.outcome]).any(),
-        "edges": edges,
-        "tickets": tickets[:_MOST_TICKETS],
-        "cut": len(tickets) > _MOST_TICKETS,
+def slider_view(candidate: CandidateResult, positions: Positions) -> dict[str, Any]:
+    scored, advice, coverage = candidate.result._scored, candidate.advice, positions.coverage
+    table, size = scored.metric_table(), len(candidate.shown._rows)
+    errors = errors_of(scored, advice.error)
+    auto, judged, wrong = (
+        coverage.tally(flags).astype(int).tolist()
+        for flags in (table.auto, errors.judged & table.labelled, errors.wrong & table.labelled)
+    )
+    error = [bad / among if among else None for bad, among in zip(wrong, judged, strict=True)]
+    shares = {"auto_rate": table.auto, "loop_rate": table.looped}
+    shares["human_rate"] = table.completed & ~table.auto
+    figures = {
+        name: [f"{count / size:.1%}" for count in coverage.tally(flags)]
+        for name, flags in shares.items()
     }
-    costs = [("human_cost", "cost of a person", scoring.human_cost, 5 * scoring.human_cost or 5)]
-    if data["labelled"]:
-        costs.append(_error_slider(scoring.error_costs.flat))
-    return {"data": data, "graph": graph, "costs": costs, "cost_name": _cost_name(data)}
+    is_labelled = bool(table.labelled[coverage.outcome].any())
+    graph, edges = _traffic(scored, coverage)
+    mark = "recommended" if advice.threshold is not None else "looks best, not certified"
+    data = {
+        "name": shorten(positions.name, 30),
+        "values": positions.values,
+        "texts": positions.texts,
+        "start": positions.start,
+        "advised": positions.advised,
+        "mark": "best in this simulation" if scored.simulated else mark,
+        "limit": advice.max_error,
+        "figures": figures | {"auto_error": list(map(error_text, error, auto))},
+        "curves": {"auto_rate": [count / size for count in auto], "auto_error": error},
+        "costs": _cost_parts(table, coverage),
+        "labelled": is_labelled,
+        "edges": edges,
+    }
+    human = scored.scoring.human_cost
+    costs = [("human_cost", "cost of a review", human, 5 * human or 5)]
+    if is_labelled:
+        costs.append(_error_slider(scored.scoring.error_costs.flat))
+    is_priced = not np.isnan(table.llm_cost[coverage.outcome]).any()
+    left_out = [what for what, has in (("errors", is_labelled), ("model", is_priced)) if not has]
+    names = {
+        "auto_rate": "automated",
+        "auto_error": f"of those are {wrong_words(advice.error)}",
+        "total_cost": ", without ".join(["cost per ticket", " or ".join(left_out)])
+        if left_out
+        else "cost per ticket",
+    }
+    return {"data": data, "graph": graph, "costs": costs, "names": names}
 
 
 def _error_slider(flat: float | None) -> tuple[str, str, float, float]:
@@ -56,7 +72,7 @@ def _error_slider(flat: float | None) -> tuple[str, str, float, float]:
 
 
 def _cost_parts(table: MetricTable, coverage: Coverage) -> dict[str, list[float]]:
-    """Per ticket at each threshold: the model's cost, and what each cost slider multiplies.
+    """Per ticket at each position: the model's cost, and what each cost slider multiplies.
 
     As for `total_cost`, the labelled tickets count. If there are none, all do, without errors.
     """
@@ -73,61 +89,20 @@ def _cost_parts(table: MetricTable, coverage: Coverage) -> dict[str, list[float]
     }
 
 
-def _cost_name(data: Mapping[str, Any]) -> str:
-    if data["labelled"]:
-        return "cost per ticket" if data["priced"] else "cost, without the model's"
-    return "cost, without errors" if data["priced"] else "cost of people"
-
-
 def _traffic(scored: ScoredRuns, coverage: Coverage) -> tuple[str, list[list[int]]]:
-    """The graph at each edge's busiest, and each drawn edge's count at each threshold."""
+    """The graph at each edge's busiest, and each drawn edge's count at each position."""
     numbers: dict[tuple[tuple[str, str], ...], int] = {}
-    ways = np.array([numbers.setdefault(o.edges, len(numbers)) for o in scored.runner.outcomes])
-    points = int(coverage.stop.max())
-    counts: dict[tuple[str, str], Any] = {}
+    ways = scored.metric_table().each(lambda o: numbers.setdefault(o.edges, len(numbers)))
+    diagram = scored.runner.flow._diagram({}, narrow=True)
+    # Many ways differ only in branches that are drawn as one.
+    drawn: dict[tuple[tuple[str, str], ...], list[int]] = {}
     for way, number in numbers.items():
-        tickets = coverage.tally(ways == number).astype(int)
-        for edge, times in Counter(way).items():
-            counts[edge] = counts.get(edge, 0) + times * tickets
-    flow = scored.runner.flow
-    drawn = [
-        flow._diagram({edge: int(at[point]) for edge, at in counts.items()})._edges.values()
-        for point in range(points)
-    ]
-    busiest = flow._diagram({edge: int(at.max()) for edge, at in counts.items()})
-    return busiest.svg, [list(edge) for edge in zip(*drawn, strict=True)]
-
-
-def _tickets(scored: ScoredRuns, coverage: Coverage) -> list[dict[str, Any]]:
-    """Each ticket's fate from each threshold on: those that go wrong first, then the surest."""
-    metric_table, outcomes = scored.metric_table(), scored.runner.outcomes
-    fate = np.select(
-        [metric_table.wrong, metric_table.auto, metric_table.completed],
-        ["wrong", "auto", "human"],
-        "failed",
-    )
-    fates: dict[int, list[tuple[int, str]]] = {}
-    first: dict[int, Outcome] = {}
-    for number, start in zip(coverage.outcome.tolist(), coverage.start.tolist(), strict=True):
-        outcome = first.setdefault(outcomes[number].row, outcomes[number])
-        fates.setdefault(outcome.row, []).append((start, str(fate[number])))
-
-    def rank(row: int) -> tuple[bool, float]:
-        return all(f != "wrong" for _, f in fates[row]), -np.nan_to_num(first[row].confidence)
-
-    # The others are neither moved nor wrong at any threshold, so they are never listed.
-    listed = [
-        row
-        for row, own in fates.items()
-        if len({f for _, f in own} - {"wrong"}) > 1 or not rank(row)[0]
-    ]
-    ids, texts, found = scored.tickets["id"].tolist(), scored.tickets["text"].tolist(), []
-    for row in sorted(listed, key=rank)[: _MOST_TICKETS + 1]:
-        outcome, truth = first[row], scored.truths[row]
-        said = shorten(truth, 40) or "?"
-        said += "" if outcome.predicted == truth else f" → {shorten(str(outcome.predicted), 40)}"
-        said += "" if isnan(outcome.confidence) else f" ({outcome.confidence:.3g})"
-        text = shorten(f"{ids[row]}: {texts[row][: 4 * _LONGEST_TEXT]}", _LONGEST_TEXT)
-        # A zero-width space lets a long label wrap between its words.
-        found.append({"text": text, "said": said.replace("_", "_\u200b"), "fates": fates[row]})
-    return found
+        edges = tuple(diagram._drawn_as[edge] for edge in way if edge in diagram._drawn_as)
+        drawn.setdefault(edges, []).append(number)
+    counts = {edge: np.zeros(coverage.stop.max(), int) for edge in diagram._edges}
+    for edges, alike in drawn.items():
+        tickets = coverage.tally(np.isin(ways, alike)).astype(int)
+        for edge, times in Counter(edges).items():
+            counts[edge] += times * tickets
+    diagram._edges.update({edge: int(at.max()) for edge, at in counts.items()})
+    return diagram.svg, [at.tolist() for at in counts.values()]

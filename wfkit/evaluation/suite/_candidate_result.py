@@ -2,14 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from wfkit._json_values import to_plain
 from wfkit.display._text import money, shorten
 from wfkit.evaluation._evaluate import Evaluation
 from wfkit.evaluation._result import Result
-from wfkit.evaluation.analysis._compare import Comparison
-from wfkit.evaluation.metrics._rows import grid_rows
 from wfkit.evaluation.recommend._recommendation import Recommendation
 from wfkit.evaluation.report._reported_sweep import ReportedSweep
 
@@ -54,10 +53,16 @@ class Measured:
 
 @dataclass(frozen=True)
 class CandidateResult(Measured):
-    """A candidate with its sweep and advice. The evaluation is at the named threshold."""
+    """A candidate with its sweep and advice.
+
+    `evaluation` is at the threshold that the user named, or else at the default. Gates, JSON and
+    exports read it, so that their figures do not move with the advice. People are shown `shown`.
+    """
 
     sweep: ReportedSweep
     advice: Recommendation
+    is_named: bool = False
+    """Whether the user named the setting, by a threshold or a policy."""
 
     @property
     def result(self) -> Result:
@@ -68,39 +73,42 @@ class CandidateResult(Measured):
     def partial(self) -> bool:
         return self.advice.partial or self.evaluation.partial
 
+    @cached_property
+    def advised(self) -> Evaluation | None:
+        """At the recommended setting, or else at the one that looks best, if there is either."""
+        params = self.advice._best_params
+        return None if params is None else self.sweep._near(**params)
+
     @property
+    def shown(self) -> Evaluation:
+        return self.evaluation if self.is_named or self.advised is None else self.advised
+
+    def setting(self, evaluation: Evaluation | None = None) -> str:
+        """In words, that of `evaluation`, which by default is the one that is shown."""
+        evaluation = self.shown if evaluation is None else evaluation
+        if evaluation is self.advised:
+            return self.advice._setting
+        values = {name: evaluation.params[name] for name in self.sweep._grid.axes}
+        return ", ".join(
+            f"{name} by label" if isinstance(value, Mapping) else f"{name} {value!r:.40}"
+            for name, value in values.items()
+        )
+
+    @cached_property
     def notes(self) -> list[str]:
         notes, point = [*self.sweep.notes, self.bill], self.advice._point
         if point and point.curve.by_label:
             limits = point.curve.thresholds[point.at].items()
             each = ", ".join(f"{shorten(label, 60)} {limit:.4g}" for label, limit in limits)
             notes.append(f"By label, rounded: {each}. Any other label goes to a person.")
-        if self.held:
-            notes.append(f"The tables are at {self.held}.")
         scored = self.sweep._scored
         distinct, labelled = len(scored.distinct), len(scored.labelled)
         if not self.partial and distinct < labelled:
             notes.append(
-                f"Advice counts duplicates once ({distinct:,} of {labelled:,} tickets), "
-                "so its figures differ from those of the tables."
+                f"The guarantee's test counts duplicates once ({distinct:,} of {labelled:,} "
+                "tickets). The other figures count every ticket."
             )
         return notes
-
-    @property
-    def held(self) -> str:
-        """The parameters that the advice changes, at the values that the tables keep."""
-        moved = self.sweep._moved_by(self.advice)
-        return ", ".join(f"{name} {self.evaluation.params[name]!r:.40}" for name in moved)
-
-    @property
-    def setting(self) -> str:
-        params = self.evaluation.params
-        return ", ".join(
-            f"{name} by label"
-            if isinstance(params[name], Mapping)
-            else f"{name} {params[name]!r:.40}"
-            for name in self.sweep._grid.axes
-        )
 
 
 def shared_notes(notes: Sequence[str], candidates: Sequence[CandidateResult]) -> list[str]:
@@ -108,25 +116,6 @@ def shared_notes(notes: Sequence[str], candidates: Sequence[CandidateResult]) ->
     scored = next((c for c in candidates if c.currency), candidates[0]).sweep._scored
     credit = scored.runner.tickets.attrs.get("credit")
     return [*notes, *([credit] if credit else []), scored.assumptions]
-
-
-def comparison(candidates: Sequence[CandidateResult]) -> list[list[str]]:
-    """A row for each candidate, at the named threshold, with what could be certified."""
-    rows = grid_rows(
-        [{"model": c.heading} for c in candidates], [c.evaluation.metrics for c in candidates]
-    )
-    certified = [f"{c.advice.auto_rate:.1%}" if c.advice.certified else "none" for c in candidates]
-    return [[*row, cell] for row, cell in zip(rows, ["certified auto", *certified], strict=True)]
-
-
-def paired(candidates: Sequence[CandidateResult]) -> Comparison | None:
-    """Each later candidate against the first."""
-    if len(candidates) < 2 or any(candidate.partial for candidate in candidates):
-        return None
-    names = [candidate.heading for candidate in candidates]
-    if len(set(names)) < len(names):
-        names = [f"{number}. {name}" for number, name in enumerate(names, 1)]
-    return Comparison({name: c.evaluation for name, c in zip(names, candidates, strict=True)})
 
 
 def as_json(found: Measured) -> dict[str, Any]:

@@ -38,7 +38,9 @@ class GateResult(NamedTuple):
 
 
 def gate_rows(gate_results: Sequence[GateResult]) -> list[list[str]]:
-    rows = [["pass" if g.passed else "FAIL", g.candidate, g.gate, g.seen] for g in gate_results]
+    """Those that failed come first."""
+    ordered = sorted(gate_results, key=lambda judged: judged.passed)
+    rows = [["pass" if g.passed else "FAIL", g.candidate, g.gate, g.seen] for g in ordered]
     return [["result", "model", "gate", "seen"], *rows]
 
 

@@ -20,12 +20,12 @@ from wfkit.evaluation.cluster._connect import Cluster
 from wfkit.evaluation.estimate._estimate import Estimate, estimate
 from wfkit.evaluation.recommend._recommendation import OFF
 from wfkit.evaluation.report._case_rows import score_rows
+from wfkit.evaluation.report._model_rows import model_rows
 from wfkit.evaluation.runner._grid import THRESHOLDS, Grid
 from wfkit.evaluation.runner._worker_pool import StopCause
 from wfkit.evaluation.suite._candidate_result import (
     CandidateResult,
     Measured,
-    comparison,
     shared_notes,
 )
 from wfkit.evaluation.suite._format import read_suite
@@ -64,10 +64,25 @@ class SuiteResult(Shown):
         """What to know about the tickets and the assumed costs. Evaluations have their own."""
         notes = list(self._plan.notes)
         if self._stop:
-            missing = [later.name for later in self._plan.candidates[len(self._results) :]]
-            lost = f" There are no figures for {listing(missing)}." if missing else ""
-            notes.insert(0, f"Stopped early. {reason(self._stop)}{lost}")
+            notes.insert(0, self._stop_note)
         return shared_notes(notes, self._swept) if self._swept else notes
+
+    @property
+    def _stop_note(self) -> str:
+        missing = [later.name for later in self._plan.candidates[len(self._results) :]]
+        lost = f" There are no figures for {listing(missing)}." if missing else ""
+        return f"Stopped early. {reason(self._stop)}{lost}" if self._stop else ""
+
+    @property
+    def _gate_note(self) -> str:
+        """Where the gates were judged, if that is not where the figures are shown."""
+        for found in self._swept:
+            if found.shown is not found.evaluation:
+                return (
+                    f"Unless a gate names another setting, it is judged at "
+                    f"{found.setting(found.evaluation)}, the default."
+                )
+        return ""
 
     @property
     def _swept(self) -> list[CandidateResult]:
@@ -78,7 +93,7 @@ class SuiteResult(Shown):
         return self._plan.title
 
     def _summary(self) -> list[list[str]]:
-        return comparison(self._swept) if self._swept else score_rows(self._results)
+        return model_rows(self._swept) if self._swept else score_rows(self._results)
 
     def _footnotes(self) -> list[str]:
         failed = [
@@ -160,4 +175,6 @@ def _run_candidate(
     if not swept.partial and (swept.table["failure_rate"] == 1).all():
         raise InputError(f"No ticket completed. {evaluation._outcomes[0].error}")
     advice, stop = swept._advice(plan.goal, stop=evaluation._completion.stop)
-    return CandidateResult(candidate.name, evaluation, candidate.limits, swept, advice), stop
+    is_named = bool(suite.policy) or suite.threshold is not None
+    found = CandidateResult(candidate.name, evaluation, candidate.limits, swept, advice, is_named)
+    return found, stop
