@@ -10,8 +10,8 @@ SURE = ["--predicted", "said", "--confidence", "score", "--no-reply"]
 @pytest.fixture
 def run(wfkit, make_tickets):
     """The column is wrong on every other ticket with a score under 0.8, and on no other."""
-    tickets = make_tickets(120).assign(score=[0.7] * 40 + [0.8] * 80)
-    said = tickets.label.where(tickets.index >= 40, "refund")
+    tickets = make_tickets(150).assign(score=[0.7] * 50 + [0.8] * 100)
+    said = tickets.label.where(tickets.index >= 50, "refund")
     tickets.assign(said=said).to_csv("said.csv", index=False)
     return lambda *flags: wfkit("said.csv", *flags)
 

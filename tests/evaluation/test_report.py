@@ -31,8 +31,8 @@ def test_a_page_that_cannot_hold_all_keeps_the_mistakes_and_says_so(
 def test_the_diagnosis_does_not_argue_with_the_recommendation_or_the_notes(
     flow, make_tickets, tmp_path
 ):
-    tickets = make_tickets(150)
-    sweep = wk.sweep(flow, tickets, llm=wk.MockLLM(tickets, accuracy=0.99, malformed=0.03))
+    tickets = make_tickets(300)
+    sweep = wk.sweep(flow, tickets, llm=wk.MockLLM(tickets, accuracy=0.93, malformed=0.03))
     assert "Lower the threshold" in str(sweep.at(threshold=1).diagnose(rivals=[]))
     sent, page = sweep.requests_sent, written(sweep, tmp_path, threshold=1)
     assert "could not be used" in page and "no fault" not in page

@@ -7,7 +7,7 @@ from textwrap import fill
 from wfkit._errors import printable
 from wfkit.display._text import text_table
 from wfkit.evaluation.report import _model_rows as tables
-from wfkit.evaluation.report._decision import Decision
+from wfkit.evaluation.report._decision import ReportDecision
 from wfkit.evaluation.suite._candidate_result import CandidateResult, Measured
 
 _WIDTH = 100
@@ -40,7 +40,7 @@ def table_section(heading: str, rows: Sequence[Sequence[str]]) -> list[str]:
     return section(heading, text_table(rows)) if rows else []
 
 
-def decision_lines(decision: Decision) -> list[str]:
+def decision_lines(decision: ReportDecision) -> list[str]:
     lines = ["", wrapped(f"{decision.headline}."), wrapped(decision.promise), ""]
     figures = decision.figures
     value, name = (max(len(figure[part]) for figure in figures) for part in (0, 1))
@@ -50,7 +50,7 @@ def decision_lines(decision: Decision) -> list[str]:
     return [*lines, "", wrapped(decision.next_step, "Next: ")]
 
 
-def comparison_lines(decision: Decision, candidates: Sequence[CandidateResult]) -> list[str]:
+def comparison_lines(decision: ReportDecision, candidates: Sequence[CandidateResult]) -> list[str]:
     if len(candidates) < 2:
         return []
     verdicts = [verdict.sentence for verdict in tables.verdicts(candidates, decision.candidate)]

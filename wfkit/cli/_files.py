@@ -10,7 +10,7 @@ from wfkit._paths import writable
 from wfkit.display._ci import junit_xml, markdown
 from wfkit.evaluation._result import reason
 from wfkit.evaluation.report._cases_html import write_cases_report
-from wfkit.evaluation.report._decision import Decision, best_candidate, decide
+from wfkit.evaluation.report._decision import ReportDecision, best_candidate, decide
 from wfkit.evaluation.report._html import write_report
 from wfkit.evaluation.report._model_rows import verdicts
 from wfkit.evaluation.suite._gates import gate_rows
@@ -56,7 +56,7 @@ class Files(NamedTuple):
                 with writable(path, f"the {what}"):
                     pass
 
-    def decision(self, result: SuiteResult) -> Decision:
+    def decision(self, result: SuiteResult) -> ReportDecision:
         """Its next step depends on whether the policy is among the files."""
         swept, keep = result._swept, ""
         failed = {judged.candidate for judged in result._gate_results if not judged.passed}
@@ -70,7 +70,9 @@ class Files(NamedTuple):
         policy = str(self.policy or "policy.json")
         return decide(swept, keep=keep, policy=policy, failed=failed, stopped=result._stop_note)
 
-    def write(self, result: SuiteResult, decision: Decision | None, prompts: bool) -> list[str]:
+    def write(
+        self, result: SuiteResult, decision: ReportDecision | None, prompts: bool
+    ) -> list[str]:
         """Write them, and say of each where it is or why it is not."""
         plan, swept, gate_results, stop = (
             result._plan,
@@ -121,7 +123,7 @@ class Files(NamedTuple):
         return bool(saved and self.result and _place(saved.against) == _place(self.result))
 
 
-def _summary(result: SuiteResult, decision: Decision | None) -> str:
+def _summary(result: SuiteResult, decision: ReportDecision | None) -> str:
     """As Markdown, for a pull request."""
     gates, swept, lead, notes = result._gate_results, result._swept, "", []
     if decision:

@@ -14,7 +14,7 @@ from wfkit.cli._files import Files
 from wfkit.display._text import text_table
 from wfkit.evaluation.estimate._estimate import Estimate
 from wfkit.evaluation.report._case_rows import cases_headline, miss_notes, misses, score_rows
-from wfkit.evaluation.report._decision import Decision
+from wfkit.evaluation.report._decision import ReportDecision
 from wfkit.evaluation.suite._candidate_result import CandidateResult, Measured, as_json
 from wfkit.evaluation.suite._gates import gate_rows, gate_summary
 from wfkit.evaluation.suite._plan import SuitePlan
@@ -87,7 +87,7 @@ def _candidate(found: Measured) -> dict[str, Any]:
     return as_json(found) | {"missed": missed}
 
 
-def _sweep_lines(result: SuiteResult, decision: Decision) -> list[str]:
+def _sweep_lines(result: SuiteResult, decision: ReportDecision) -> list[str]:
     best, candidates = decision.candidate, result._swept
     lines = printed.decision_lines(decision) + _gate_lines(result)
     lines += printed.comparison_lines(decision, candidates)

@@ -14,7 +14,7 @@ from wfkit.engine._workflow import Workflow
 from wfkit.evaluation._evaluate import Evaluation
 from wfkit.evaluation._sweep import Sweep
 from wfkit.evaluation.recommend._recommendation import OFF, Recommendation
-from wfkit.evaluation.report._decision import Decision, decide
+from wfkit.evaluation.report._decision import ReportDecision, decide
 from wfkit.evaluation.suite._candidate_result import CandidateResult, shared_notes
 from wfkit.models._protocol import Model
 from wfkit.tuning._candidates import TunedCandidate
@@ -115,7 +115,7 @@ class Tuned:
         name = f'the tuned model "{self._chosen.name}"'
         return CandidateResult(name, self._sweep._near(), {}, self._sweep, self.recommendation)
 
-    def _decision(self, saved: os.PathLike[str] | None = None) -> Decision:
+    def _decision(self, saved: os.PathLike[str] | None = None) -> ReportDecision:
         """`saved` is the file that holds the model already."""
         keep = 'Save it with `tuned.save("tuned.zip")`.'
         if saved:
@@ -128,7 +128,7 @@ class Tuned:
         decision = decide([self._result], keep=keep, policy=str(saved or "tuned.zip"))
         return decision._replace(reason=reason)
 
-    def _write_report(self, path: str | os.PathLike[str], decision: Decision) -> None:
+    def _write_report(self, path: str | os.PathLike[str], decision: ReportDecision) -> None:
         from wfkit.evaluation.report._html import write_report
 
         title = f"Tuned {self._flow.name}: {self._sweep._size} held out for the test"

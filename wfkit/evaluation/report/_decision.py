@@ -11,7 +11,7 @@ from wfkit.evaluation.report._next_step import next_step
 from wfkit.evaluation.suite._candidate_result import CandidateResult
 
 
-class Decision(NamedTuple):
+class ReportDecision(NamedTuple):
     """What to do, in plain words. Commands in them stand between backticks."""
 
     candidate: CandidateResult
@@ -38,7 +38,7 @@ def decide(
     policy: str = "policy.json",
     failed: Collection[str] = (),
     stopped: str = "",
-) -> Decision:
+) -> ReportDecision:
     """`keep` says how a recommendation gets into the file `policy`.
 
     `failed` are the headings of the candidates that failed a gate, and `stopped` says why the run
@@ -63,7 +63,7 @@ def decide(
             f"You named {best.setting()}, so the details are shown there. It "
             f"{Tally(best.shown, best.advice.error).sentence}."
         )
-    return Decision(
+    return ReportDecision(
         candidate=best,
         is_recommended=is_recommended,
         status=status,

@@ -11,7 +11,7 @@ from wfkit.evaluation.analysis._diagnose import Diagnosis, faults, rival_hits
 from wfkit.evaluation.metrics._rows import frame_rows
 from wfkit.evaluation.report import _model_rows as tables
 from wfkit.evaluation.report._browser import IN_NOTEBOOK, IN_REPORT, browser_view
-from wfkit.evaluation.report._decision import Decision
+from wfkit.evaluation.report._decision import ReportDecision
 from wfkit.evaluation.report._mistake_views import mistakes_view
 from wfkit.evaluation.report._positions import Positions, positions_of
 from wfkit.evaluation.report._sliders import slider_view
@@ -26,7 +26,7 @@ _MOST_RIVALLED = 5000
 def write_report(
     path: str | os.PathLike[str],
     title: str,
-    decision: Decision,
+    decision: ReportDecision,
     candidates: Sequence[CandidateResult],
     notes: Sequence[str],
     gates: Sequence[tuple[str, str, bool, str]] = (),
