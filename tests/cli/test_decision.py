@@ -10,8 +10,8 @@ SURE = ["--predicted", "said", "--confidence", "score", "--no-reply"]
 @pytest.fixture
 def run(wfkit, make_tickets):
     """The column is wrong on every other ticket with a score under 0.8, and on no other."""
-    tickets = make_tickets(150).assign(score=[0.7] * 50 + [0.8] * 100)
-    said = tickets.label.where(tickets.index >= 50, "refund")
+    tickets = make_tickets(195).assign(score=[0.7] * 65 + [0.8] * 130)
+    said = tickets.label.where(tickets.index >= 65, "refund")
     tickets.assign(said=said).to_csv("said.csv", index=False)
     return lambda *flags: wfkit("said.csv", *flags)
 
@@ -35,7 +35,7 @@ def test_json_stays_at_the_default_threshold(run):
 def test_a_named_threshold_is_shown_beside_the_recommendation(run):
     result = run(*SURE, "--threshold", "0.5")
     assert "at threshold 0.8." in opening(result) and "Queues at threshold 0.5" in result.out
-    assert "automates 100.0% of tickets, and 16.7% of those are wrong" in opening(result)
+    assert "automates 100.0% of tickets, and 16.4% of those are wrong" in opening(result)
 
 
 @pytest.mark.parametrize(

@@ -117,7 +117,7 @@ def test_any_two_models_are_compared_and_every_flipped_ticket_is_listed(opened, 
     opened.locator("select[name=model]").select_option(label="newer")
     opened.get_by_label("Compare with").select_option(label="old")
     opened.get_by_label("Flipped").check()
-    flipped = (tickets.newer != tickets.old).sum()
+    flipped = int((tickets.newer != tickets.old).sum())
     expect_count(opened, flipped)
     expect(opened.locator(".verdict")).to_contain_text("newer is more accurate than old")
     expect(opened.locator(".count")).to_contain_text("The first 10 are listed")

@@ -55,7 +55,7 @@ def decide(
         promise = f"The figures are at {setting}. {promise}"
         step, is_recommended = "Mend what the gate found, or change the gate.", False
     if stopped or best.partial:
-        step = "Run it again, and let it finish."
+        step = f"Finish the run. {candidates[-1].result._scored.runner.rerun_note()}"
     if stopped:
         remarks.append(stopped)
     if best.shown is not evaluation:
