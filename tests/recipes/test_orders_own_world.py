@@ -185,6 +185,8 @@ def test_the_standard_agents_work_on_it_too(shop):
         ("700123 Rye flour, 2", [reads({"flour": 2})], {"700123": 2}),
         ("Shop: TRAY60 x 2\nCafé: TRAY60 x 3", [reads({"TRAY60": 5})], {"TRAY60": 5}),
         ("TRAY60 烤盘，4个，单价 14.00", [reads({"TRAY60": 4})], {"TRAY60": 4}),
+        ("TRAY60 x 2", [reads({"TRAY60": 2, "tray": 2})], {"TRAY60": 2}),
+        ("TRAY60 x 2\nTRAY60 x 2", [reads({"TRAY60": 2, "tray": 2}), says("same")], {"TRAY60": 4}),
         ("TRAY60 | 3 | 14.00 | 42.00", [reads({"TRAY60": 3})], {"TRAY60": 3}),
         ("TRAY60, two at 14.00", [reads({"TRAY60": 2}), says("same")], {"TRAY60": 2}),
         ("TRAY60 x 2", [reads({"TRAY60": 2}, "PO-1"), reads({"TRAY60": 2})], {"TRAY60": 2}),
@@ -203,7 +205,7 @@ def test_items_are_found_as_customers_write_them(shop, text, replies, lines):
 @pytest.mark.parametrize(
     ("text", "replies", "reason"),
     [
-        ("TRAY60 x 2?", [says("other")], "may not be an order"),
+        ("TRAY60 x 2?", [says("question")], "may not be an order"),
         ("TRAY60 x 2", [says("order", 0.05)], "may not be an order"),
         ("Flour", [says("order"), reads({"flour": 2}), says("700456", 0.5)], "No one item"),
         ("Flour", [says("order"), reads({"flour": 2}), says("none of these")], "No one item"),

@@ -8,10 +8,21 @@ from wfkit.recipes._orders._records import Record
 from wfkit.recipes._orders._tools import items_by_sku
 
 MAY_BE_NO_ORDER = "It may not be an order."
-_SORT = "We sell goods. Decide what this email from a customer is."
+_SORT = """\
+We sell goods. Decide what this email from a customer is. Give a reason of two words.
+
+Hi, see the file. PO 7730, TX-40 x 15
+{"label": "order", "confidence": 0.95, "reason": "lists goods"}
+What would 20 x TX-40 cost?
+{"label": "question", "confidence": 0.9, "reason": "asks price"}
+订购单 552，门垫 3 块
+{"label": "order", "confidence": 0.9, "reason": "lists goods"}"""
+# A small model takes a label such as "other" for any email that is a little unusual.
 _KINDS = {
-    "order": "it orders goods, or has a purchase order attached",
-    "other": "it only asks a question or a price, complains, or cancels an order",
+    "order": "it lists goods to buy",
+    "question": "it asks for a price or for information",
+    "cancellation": "it cancels or changes an earlier order",
+    "complaint": "it reports a fault or returns goods",
 }
 _CHOOSE = "A customer orders this. Choose the item of our catalogue that they mean."
 _NO_ITEM = {"none of these": "or it is unclear which"}
