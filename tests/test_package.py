@@ -12,7 +12,7 @@ import wfkit as wk
 
 ROOT = Path(__file__).parents[1]
 PUBLIC_SET = r'load_tickets\("(banking77|cfpb)'
-PAGES = ["README.md", *sorted(f"docs/{page.name}" for page in ROOT.glob("docs/*.md"))]
+PAGES = ["README.md", *sorted(str(page.relative_to(ROOT)) for page in ROOT.glob("docs/**/*.md"))]
 
 
 def test_every_public_name_resolves():
@@ -29,7 +29,7 @@ def test_only_public_names_are_listed_and_testing_loads_on_request():
 
 @pytest.mark.parametrize("package", [wk, wk.agents, wk.recipes], ids=lambda p: p.__name__)
 def test_the_docs_list_every_public_name(package):
-    page = (ROOT / "docs" / "api.md").read_text("utf-8")
+    page = (ROOT / "docs" / "reference" / "api.md").read_text("utf-8")
     section = page.split(f"## {package.__name__}\n")[1].split("\n## ")[0]
     assert set(package.__all__) - set(re.findall(r"`(\w+)`", section)) <= {"agents", "recipes"}
 
@@ -61,10 +61,10 @@ def test_a_notebook_runs_and_shows_pictures(path, tmp_path, request):
     assert '"image/' in committed and '"output_type": "error"' not in committed
 
 
-@pytest.mark.parametrize(
-    "page", [p for p in PAGES if "```python" in (ROOT / p).read_text("utf-8") and "local-" not in p]
-)
-def test_the_examples_in_a_page_run(page, tmp_path, monkeypatch):
+@pytest.mark.parametrize("page", [p for p in PAGES if "```python" in (ROOT / p).read_text("utf-8")])
+def test_the_examples_in_a_page_run(page, tmp_path, monkeypatch, request):
+    if page.endswith("tutorial.md"):
+        request.getfixturevalue("data_dir")
     monkeypatch.chdir(tmp_path)
     examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
     names = {}
@@ -72,7 +72,18 @@ def test_the_examples_in_a_page_run(page, tmp_path, monkeypatch):
     assert any(isinstance(value, wk.Workflow | wk.Model) for value in names.values())
 
 
-@pytest.mark.parametrize("page", PAGES)
+def test_the_readme_leads_to_every_page():
+    readme = (ROOT / "README.md").read_text("utf-8")
+    assert [page for page in PAGES[1:] if f"]({page})" not in readme] == []
+
+
+def test_the_pages_that_the_code_names_exist():
+    sources = [*ROOT.glob("wfkit/**/*.py"), *ROOT.glob("evals/**/*.py"), *ROOT.glob("notebooks/*nb")]
+    text = "".join(source.read_text("utf-8") for source in sources)
+    assert set(re.findall(r"docs/[\w/-]+\.md", text)) <= set(PAGES)
+
+
+@pytest.mark.parametrize("page", [*PAGES, "datasets/README.md"])
 def test_the_links_in_a_page_lead_somewhere(page):
     page = ROOT / page
     for file, anchor in re.findall(r"\]\(([^):#]*)#?([^):]*)\)", page.read_text("utf-8")):
