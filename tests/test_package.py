@@ -78,7 +78,11 @@ def test_the_readme_leads_to_every_page():
 
 
 def test_the_pages_that_the_code_names_exist():
-    sources = [*ROOT.glob("wfkit/**/*.py"), *ROOT.glob("evals/**/*.py"), *ROOT.glob("notebooks/*nb")]
+    sources = [
+        *ROOT.glob("wfkit/**/*.py"),
+        *ROOT.glob("evals/**/*.py"),
+        *ROOT.glob("notebooks/*nb"),
+    ]
     text = "".join(source.read_text("utf-8") for source in sources)
     assert set(re.findall(r"docs/[\w/-]+\.md", text)) <= set(PAGES)
 

@@ -105,6 +105,19 @@ def test_the_state_comes_from_a_file_and_flags_and_the_log_is_json(cli):
     assert (last["kind"], last["status"], Path("wfkit-out").exists()) == ("run", "waiting", False)
 
 
+def test_triage_takes_its_labels_from_a_policy_and_goes_on_with_the_printed_command(
+    cli, make_tickets
+):
+    tickets = make_tickets(90, ["bug", "cards, loans", "spam"])
+    flow = wk.recipes.triage(tickets.label, out_of_scope="spam", reply=False)
+    sweep = wk.sweep(flow, tickets, llm=wk.MockLLM(tickets, 1.0), out_of_scope="spam")
+    sweep.recommend(max_error=0.2).save("policy.json")
+    started = cli("run", "triage", "--policy", "policy.json", "--text", "Hello", *MODEL)
+    command = shlex.split(started.out.splitlines()[-1].replace("ANSWER", "'cards, loans'"))
+    finished = cli(*command[1:], "--json")
+    assert (started.status, finished.json["state"]["route"]) == (3, "cards, loans")
+
+
 def test_a_recipe_runs_and_a_failure_has_its_own_status(cli):
     triage = cli("run", "triage", "--labels", "bug,billing", "--text", "a bug", *MODEL, "--json")
     assert (triage.status, triage.json["state"]["route"]) == (0, "bug")

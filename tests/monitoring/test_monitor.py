@@ -5,10 +5,16 @@ import wfkit as wk
 from wfkit.monitoring._sequential import first_alarm, upper_bound
 
 
+def test_an_estimate_far_beyond_the_audits_so_far_is_called_rough(desk):
+    desk.run(9, truth="bug")
+    desk.run(2, truth="fraud")
+    assert "rests on few audits" in str(desk.monitor())
+
+
 def test_it_holds_only_after_enough_answers(desk):
     desk.run(5, truth="bug")
     found = desk.monitor()
-    assert found.verdict == "unknown"
+    assert found.verdict == "unknown" and "rests on few audits" not in str(found)
     desk.run(found.audits_needed - 1, truth="bug")
     assert desk.monitor().verdict == "unknown"
     desk.run(truth="bug")

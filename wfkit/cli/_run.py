@@ -14,7 +14,7 @@ from typer import Argument, Exit, Option
 
 import wfkit as wk
 from wfkit._errors import InputError, printable
-from wfkit.cli._flags import AsJson, BaseUrl, ModelOptions, flag, pairs
+from wfkit.cli._flags import AsJson, BaseUrl, ModelOptions, flag, names, pairs
 
 STORE = Path("wfkit-out", "runs.db")
 _FAILED, _UNFINISHED = 1, 3
@@ -23,6 +23,9 @@ _MOST_KEYS = 30
 Store = Annotated[Path, flag("FILE", f"The SQLite file of runs. Default: {STORE}.")]
 Spec = Annotated[str | None, flag("SPEC", "The model, such as openai:NAME or keywords.")]
 LabelList = Annotated[str | None, flag("A,B,...", "The labels, for a recipe such as triage.")]
+PolicyFile = Annotated[
+    Path | None, flag("FILE", "A policy or tuned model. It knows triage's labels.")
+]
 LogFile = Annotated[Path | None, flag("FILE", "Append a JSON line for each node and call.")]
 Steps = Annotated[int | None, flag("N", "Pause after this many steps.")]
 
@@ -42,7 +45,7 @@ def run_command(
     store: Store = STORE,
     no_store: Annotated[bool, Option("--no-store", help="Keep nothing.")] = False,
     id: Annotated[str | None, flag("NAME", "The run's id. Default: a random one.")] = None,
-    policy: Annotated[Path | None, flag("FILE", "Run with this policy's parameters.")] = None,
+    policy: PolicyFile = None,
     audit: Annotated[float | None, flag("SHARE", "Mark this share for audit, like 0.05.")] = None,
     steps: Steps = None,
     log: LogFile = None,
@@ -60,12 +63,12 @@ def run_command(
     params, kept = pairs(param, "--param", keep_ids=True), None if no_store else store
 
     def start() -> wk.Run:
-        flow, llm = flow_of(workflow, labels, log), model_of(model, base_url, option)
+        flow, llm = flow_of(workflow, labels, policy, log), model_of(model, base_url, option)
         if policy is not None:
             flow = flow.with_policy(policy, audit)
         return flow.run(state, llm, params, store=kept, run_id=id, steps=steps)
 
-    report(start, kept, as_json, again(workflow, labels, model))
+    report(start, kept, as_json, again(workflow, labels, policy, model))
 
 
 def _read_state(source: str | None) -> dict[str, Any]:
@@ -85,15 +88,24 @@ def _read_state(source: str | None) -> dict[str, Any]:
     return state
 
 
-def flow_of(path: str, labels: str | None, log: Path | None) -> wk.Workflow:
+def flow_of(path: str, labels: str | None, policy: Path | None, log: Path | None) -> wk.Workflow:
     from wfkit.evaluation.suite._imports import import_workflow
 
+    offered: dict[str, Any] = {"labels": names(labels)} if labels else {}
     if path == "triage" and not labels:
-        raise InputError("triage needs its labels. Give them with --labels A,B,...")
-    offered = {"labels": [x.strip() for x in labels.split(",") if x.strip()]} if labels else {}
+        offered = _triage_arguments(policy)
     flow = import_workflow(path, Path(), offered)._frozen()
     flow.hooks += [wk.json_log(log)] if log else []
     return flow
+
+
+def _triage_arguments(file: Path | None) -> dict[str, Any]:
+    """The labels that a policy was tuned with."""
+    policy = wk.Policy.load(file) if file else None
+    labels = policy._tuned_on.get("classify", {}).get("labels") if policy else None
+    if not (policy and labels):
+        raise InputError("triage needs its labels. Give --labels A,B,... or --policy FILE.")
+    return {"labels": labels, "out_of_scope": policy.out_of_scope}
 
 
 def model_of(spec: str | None, base_url: str | None, options: list[str] | None) -> wk.Model | None:
@@ -102,10 +114,10 @@ def model_of(spec: str | None, base_url: str | None, options: list[str] | None) 
     return None if spec is None else wk.model(spec, base_url, **pairs(options, "--option"))
 
 
-def again(workflow: str | None, labels: str | None, model: str | None) -> str:
+def again(workflow: str | None, labels: str | None, policy: Path | None, model: str | None) -> str:
     """The flags with which a later command goes on. An address may hold a key, and is left out."""
-    given = {"workflow": workflow or "WORKFLOW", "labels": labels, "model": model}
-    return " ".join(f"--{name} {quote(value)}" for name, value in given.items() if value)
+    given = {"workflow": workflow or "WORKFLOW", "labels": labels, "policy": policy, "model": model}
+    return " ".join(f"--{name} {quote(str(value))}" for name, value in given.items() if value)
 
 
 def report(move: Callable[[], wk.Run], store: Path | None, as_json: bool, flags: str) -> None:
@@ -128,8 +140,8 @@ def show(run: wk.Run, store: Path | None, as_json: bool, flags: str, trace: bool
     from wfkit.engine.store._values import as_text, readable
 
     if as_json:
-        names = ["id", "status", "path", "next", "nodes", "state", "sizes", "error", "questions"]
-        fields = {name: getattr(run, name) for name in ([*names, "events"] if trace else names)}
+        wanted = ["id", "status", "path", "next", "nodes", "state", "sizes", "error", "questions"]
+        fields = {name: getattr(run, name) for name in ([*wanted, "events"] if trace else wanted)}
         print(json.dumps({"format": 1} | readable(fields)))
         return
     lines = [f"Run {run.id} {run._headline()}", *filter(None, [run.error])]

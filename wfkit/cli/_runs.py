@@ -16,6 +16,7 @@ from wfkit.cli._run import (
     STORE,
     LabelList,
     LogFile,
+    PolicyFile,
     Spec,
     Steps,
     Store,
@@ -91,7 +92,7 @@ def show_command(
     """Show a run's state by size, its trace and its questions. Of an open audit, only the text."""
     text = None if reveal else _open_audits(store).get(id)
     if text is None:
-        show(wk.Runs(store)[id], store, as_json, again(None, None, None), trace=True)
+        show(wk.Runs(store)[id], store, as_json, again(None, None, None, None), trace=True)
     elif as_json:
         print(json.dumps({"format": 1, "id": id, "audit": True, "text": text}))
     else:
@@ -112,6 +113,7 @@ def answer_command(
     question: Annotated[str | None, flag("ID", "Which question. Default: the first.")] = None,
     workflow: Annotated[str | None, flag("WORKFLOW", f"Go on at once: {_WORKFLOW}")] = None,
     labels: LabelList = None,
+    policy: PolicyFile = None,
     model: Spec = None,
     base_url: BaseUrl = None,
     option: ModelOptions = None,
@@ -125,11 +127,11 @@ def answer_command(
     given = _with_details(asked, given, reason, pairs(edit, "--edit", keep_ids=True))
 
     def resume() -> wk.Run:
-        flow, llm = flow_of(str(workflow), labels, log), model_of(model, base_url, option)
+        flow, llm = flow_of(str(workflow), labels, policy, log), model_of(model, base_url, option)
         return flow.resume(id, store, given, llm, question=asked.id)
 
     if workflow is not None:
-        report(resume, store, as_json, again(workflow, labels, model))
+        report(resume, store, as_json, again(workflow, labels, policy, model))
         return
     runs.answer(id, given, asked.id)
     command = f"wfkit runs resume {quote(id)} --workflow WORKFLOW --store {quote(str(store))}"
@@ -162,6 +164,7 @@ def resume_command(
     id: RunId,
     workflow: Annotated[str, flag("WORKFLOW", _WORKFLOW)],
     labels: LabelList = None,
+    policy: PolicyFile = None,
     model: Spec = None,
     base_url: BaseUrl = None,
     option: ModelOptions = None,
@@ -174,10 +177,10 @@ def resume_command(
     """Go on after a saved answer, a pause or a crash, or with --retry after a failure."""
 
     def resume() -> wk.Run:
-        flow, llm = flow_of(workflow, labels, log), model_of(model, base_url, option)
+        flow, llm = flow_of(workflow, labels, policy, log), model_of(model, base_url, option)
         return flow.resume(id, store, llm=llm, steps=steps, retry=retry)
 
-    report(resume, store, as_json, again(workflow, labels, model))
+    report(resume, store, as_json, again(workflow, labels, policy, model))
 
 
 @runs_app.command("audits")

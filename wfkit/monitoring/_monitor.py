@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 _WORST_FIRST = (BROKEN, UNKNOWN, HOLDS)
 _RUN_COLUMNS = ["started", "automatic", "predicted", "confidence"]
+_ROUGH_ESTIMATE = 10
 _LABELS_NAMED = 5
 _AFTER_ALARM = (
     "Next: send more tickets to people, and tune again on what people have labelled: "
@@ -141,6 +142,8 @@ class Monitoring(Shown):
         elif self.audits_needed:
             needed = counted(self.audits_needed, "more answered audit")
             yield f"At the present error, about {needed} would show that it holds."
+            if self.audits_needed > _ROUGH_ESTIMATE * self.audits:
+                yield "That rests on few audits so far, and will change much as more come in."
         for each in self._evidence:
             promise = each.promise
             if promise.obstacle and each is not self._worst:
