@@ -15,7 +15,7 @@ from wfkit import Checked, Context, InputError, Tool, WfkitError
 from wfkit.agents import Agent, Answer, Step, Subtask, calculate
 from wfkit.recipes._research._prompts import CALCULATE, LOOK_UP, PLAN, WRITE, StepPrompt
 
-_MOST_FACTS, _PASSAGES_FROM_EACH = 7, 3
+_MOST_FACTS, _PASSAGES_FROM_EACH = 7, 2
 _SUMS = "Work out what the request asks."
 _Inputs = Mapping[str, Any]
 
