@@ -19,7 +19,7 @@ __all__ = [
     *("office", "prioritise", "register", "sandbox", "send_back"),
 ]
 
-_GUIDED = "Name the kind of the message, by what its writer wants. Keep the reason to three words."
+_GUIDED = "Name the kind of the message."
 
 office = Office()
 sandbox = office.throwaway
@@ -89,9 +89,13 @@ def gated_classify(ctx: Context, kinds: Kinds = SAMPLE_KINDS, guided: bool = Fal
 
 
 def _model_names_kind(ctx: Context, kinds: Kinds, guided: bool) -> bool:
-    described = {name: kind.described(with_examples=guided) for name, kind in kinds.items()}
-    instructions = _GUIDED if guided else None
-    guess = ctx.classify(ctx.state["text"], described, instructions=instructions, role="classify")
+    guess = ctx.classify(
+        ctx.state["text"],
+        {name: kind.description for name, kind in kinds.items()},
+        instructions=_GUIDED if guided else None,
+        role="classify",
+        examples=kinds.examples() if guided else (),
+    )
     ctx.state.update(label=guess.label, confidence=guess.confidence)
     return bool(guess.label)
 

@@ -1,17 +1,18 @@
 """Kinds of message: each has a description, its fields, and the rules for its priority."""
 
 import inspect
-import json
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain, zip_longest
 from typing import Any
 
 from pydantic import BaseModel, TypeAdapter, ValidationError, create_model
 
-from wfkit import InputError
+from wfkit import Guess, InputError
 from wfkit._errors import listing, suggestion
 from wfkit.recipes._intake._rules import Condition, folded, read_rule
 
 PRIORITIES = ("P0", "P1", "P2")
+_EXAMPLE_CONFIDENCE = 0.9
 _SETTINGS = {"copied", "default_priority", "examples", "priority_rules"}
 
 
@@ -22,7 +23,7 @@ class Kind:
         for name in model.model_fields.keys() & _SETTINGS:
             raise InputError(f"{name} would be asked of the model. Write {name}: ClassVar = ...")
         self.model, self._priorities = model, priorities
-        self._description = inspect.cleandoc(model.__doc__ or "")
+        self.description = inspect.cleandoc(model.__doc__ or "")
         self._attributes = {info.alias or name: name for name, info in model.model_fields.items()}
         self.types = {
             name: TypeAdapter[Any](model.model_fields[attribute].annotation)
@@ -76,13 +77,6 @@ class Kind:
                 raise InputError(f"{which}{where}: {fault['msg']}.") from None
         return examples
 
-    def described(self, with_examples: bool) -> str:
-        """What the model that names the kind is told of this one."""
-        if not (with_examples and self.examples):
-            return self._description
-        shown = " ".join(json.dumps(text, ensure_ascii=False) for text, _ in self.examples)
-        return f"{self._description} Examples: {shown}".lstrip()
-
     def values(self, found: BaseModel) -> dict[str, Any]:
         """The fields as Python values, under the names that the model is shown."""
         return {name: getattr(found, attribute) for name, attribute in self._attributes.items()}
@@ -114,6 +108,14 @@ class Kinds(dict[str, Kind]):
         different = len(set(map(folded, self.priorities))) == len(self.priorities)
         if isinstance(priorities, str) or not (self.priorities and different):
             raise InputError(f"priorities is a list of different names, not {priorities!r:.60}.")
+
+    def examples(self) -> list[tuple[str, Guess]]:
+        """The kinds take turns, since a small model tends to repeat a run of one label."""
+        by_kind = [
+            [(text, Guess(name, _EXAMPLE_CONFIDENCE, "")) for text, _ in kind.examples]
+            for name, kind in self.items()
+        ]
+        return list(filter(None, chain(*zip_longest(*by_kind))))
 
     def add(self, name: str, model: type[BaseModel]) -> None:
         if not name.strip():

@@ -44,6 +44,12 @@ class QuestionFields(_Message):
             "order_number": None,
             "urgent": False,
         },
+        "How can I add a second user to my profile?": {
+            "summary": "Adding a user.",
+            "topic": "account",
+            "order_number": None,
+            "urgent": False,
+        },
         "Which cards can I pay with?": {
             "summary": "Ways to pay.",
             "topic": "billing",
@@ -91,6 +97,22 @@ class FaultFields(_Message):
             "error_code": None,
             "affected": "several",
             "blocked": False,
+            "harm": True,
+        },
+        "The website is slow for two of us, though pages do load.": {
+            "summary": "It is slow.",
+            "product": "website",
+            "error_code": None,
+            "affected": "several",
+            "blocked": False,
+            "harm": False,
+        },
+        "My camera erased all my photos and will not start.": {
+            "summary": "Lost photos.",
+            "product": "camera",
+            "error_code": None,
+            "affected": "one person",
+            "blocked": True,
             "harm": True,
         },
     }
@@ -153,6 +175,7 @@ class SuggestionFields(_Message):
         "Please consider a timer for the oven.": {"summary": "A timer.", "product": "oven"},
         "建议给水壶加个保温档。": {"summary": "保温档。", "product": "水壶"},
         "You could open on Sundays too.": {"summary": "Sunday opening.", "product": None},
+        "I wish the lamp had a dimmer.": {"summary": "A dimmer.", "product": "lamp"},
     }
 
 
