@@ -22,6 +22,7 @@ INTERNAL = {
     *("JournalCall", "LabelPrompt", "Log", "ModelSummary", "Node", "RunEnvironment", "RunSetup"),
     *("InboxCards", "Span", "Stop", "StoredName", "Decision", "Layout", "Offer", "RequestedCall"),
     *("AuditDraw", "AuditPlan", "AuditTerms", "DrawnRun", "RunSummary", "ResultLimits"),
+    *("Classification", "Condition", "GuidedAgent", "StepPrompt"),
 }
 RESUME = """
 import sys, every_type, wfkit as wk
