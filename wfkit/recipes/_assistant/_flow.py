@@ -97,7 +97,7 @@ def assistant(
     servers = {
         name: by_quoting(name, own[0], masking)
         if guided and name in ("documents", "web")
-        else by_agent(agent_for(name, wording.DUTIES[name], own), masking)
+        else by_agent(agent_for(name, wording.DUTIES[name], own), masking, guided)
         for name, own in tools.items()
     }
     set_up(home)
@@ -105,7 +105,8 @@ def assistant(
     memory = Memory(
         lambda world: world / MEMORY, threshold="recall_threshold", embed=embed, mask=mask
     )
-    routing, checks = wording.ROUTING.among(tools), [_fits, *rules]
+    abilities = ", ".join(tool.name.replace("_", " ") for tool in tools.get("action", ()))
+    routing, checks = wording.ROUTING.among(tools, actions=abilities), [_fits, *rules]
 
     @flow.node(to="moderate" if moderate else "recall")
     def receive(ctx: Context) -> None:

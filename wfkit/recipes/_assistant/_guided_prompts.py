@@ -6,31 +6,33 @@ from wfkit.recipes._assistant._prompts import Classification
 ROUTING = Classification(
     "You sort the messages that customers send to our company. Label the latest message.",
     {
-        "documents": "a question about our products, prices, delivery, rules or service",
+        "documents": "a general question that our help pages answer: our products, prices, times, "
+        "rules or service",
         "web": "a question about news, laws, events, markets or other companies",
-        "action": "a request to look up, open or change the user's tickets or records, or to "
-        "book or send something",
-        "chat": "a greeting or thanks, or the user tells or asks about themselves",
+        "action": "a request for one of these: {actions}",
+        "chat": "a greeting or thanks, or the user tells or asks about themselves and their likes",
     },
     [
-        ("How much is the large model?", Guess("documents", 0.9, "our products")),
-        ("Cancel my request 58.", Guess("action", 0.9, "their records")),
-        ("Will the trains run on Sunday?", Guess("web", 0.9, "outside world")),
-        ("早上好！", Guess("chat", 0.9, "small talk")),
-        ("会员每年多少钱？", Guess("documents", 0.9, "our products")),
-        ("What did I say my dog is called?", Guess("chat", 0.9, "about the user")),
-        ("帮我查一下我的工单", Guess("action", 0.9, "their records")),
-        ("The cable", Guess("documents", 0.3, "too vague")),
-        ("网上说明天有台风吗？", Guess("web", 0.9, "outside world")),
-        ("My parcel is lost, please file a ticket.", Guess("action", 0.9, "their records")),
-        ("Can I pay in instalments?", Guess("documents", 0.9, "our rules")),
-        ("Keep in mind that I work nights.", Guess("chat", 0.9, "about the user")),
-        ("What do reviews say of Acme's printer?", Guess("web", 0.9, "outside world")),
-        ("那个问题", Guess("chat", 0.3, "too vague")),
-        ("Any progress on my ticket 7?", Guess("action", 0.9, "their records")),
-        ("你记得我住哪里吗？", Guess("chat", 0.9, "about the user")),
-        ("What does the law say on drones?", Guess("web", 0.9, "outside world")),
-        ("How do I change the filter?", Guess("documents", 0.9, "our products")),
+        ("How much is the large model?", Guess("documents", 0.9, "FAQ")),
+        ("Cancel my ticket 58.", Guess("action", 0.9, "ticket")),
+        ("Will the trains run on Sunday?", Guess("web", 0.9, "news")),
+        ("早上好！", Guess("chat", 0.9, "greeting")),
+        ("下单后几天发货？", Guess("documents", 0.9, "FAQ")),
+        ("What size do I usually wear?", Guess("chat", 0.9, "personal")),
+        ("帮我查一下我的工单", Guess("action", 0.9, "ticket")),
+        ("How soon do you answer letters?", Guess("documents", 0.9, "FAQ")),
+        ("网上说明天有台风吗？", Guess("web", 0.9, "news")),
+        ("The cable", Guess("documents", 0.3, "vague")),
+        ("My parcel is lost, please file a ticket.", Guess("action", 0.9, "ticket")),
+        ("Can I cancel an order after paying?", Guess("documents", 0.9, "FAQ")),
+        ("Keep in mind that I work nights.", Guess("chat", 0.9, "personal")),
+        ("What do reviews say of Acme's printer?", Guess("web", 0.9, "others")),
+        ("会员每年多少钱？", Guess("documents", 0.9, "FAQ")),
+        ("Any progress on ticket 7?", Guess("action", 0.9, "ticket")),
+        ("你记得我住哪里吗？", Guess("chat", 0.9, "personal")),
+        ("What does the law say on drones?", Guess("web", 0.9, "law")),
+        ("Which payment method do I prefer?", Guess("chat", 0.9, "personal")),
+        ("My fan is noisy. How do I clean it?", Guess("documents", 0.9, "FAQ")),
     ],
 )
 RELEVANCE = Classification(
@@ -77,7 +79,7 @@ REMEMBERING = Classification(
 _ROLE = "You are a support assistant. "
 DUTIES = {
     "action": _ROLE + "Call a tool to do what the user asks, and nothing more. Then tell them the "
-    "result in one sentence, in their language.",
-    "chat": _ROLE + "Reply to the user in one short sentence, in their language. The memories are "
-    "things that the user told you earlier. You have no tools, so promise no action.",
+    "result in one sentence, in their language, with any id and status that it has.",
+    "chat": _ROLE + "Reply to the user in one short sentence, in their language. "
+    "You have no tools, so promise no action.",
 }

@@ -13,11 +13,11 @@ class Classification(NamedTuple):
     labels: Mapping[str, str]
     examples: Sequence[tuple[str, Guess]] = ()
 
-    def among(self, labels: Collection[str]) -> "Classification":
-        """The same question with only these labels, and only their examples."""
+    def among(self, labels: Collection[str], **values: str) -> "Classification":
+        """The question with only these labels and their examples. `values` fill in descriptions."""
         return Classification(
             self.instructions,
-            {label: self.labels[label] for label in labels},
+            {label: self.labels[label].format(**values) for label in labels},
             [(text, guess) for text, guess in self.examples if guess.label in labels],
         )
 

@@ -23,17 +23,23 @@ def agent_for(route: str, prompt: str, tools: Sequence[Tool]) -> Agent:
     return Agent(route, prompt, tools, bind=bind, keep_effects=is_confirmed)
 
 
-def by_agent(agent: Agent, masking: Masking) -> Callable[[Context], str]:
+def by_agent(agent: Agent, masking: Masking, guided: bool) -> Callable[[Context], str]:
     """A node in which the agent chooses its own tool calls."""
     changes = {tool.name for tool in agent.tools if isinstance(tool, Tool) and tool.effects}
 
     def serve(ctx: Context) -> str:
         state = ctx.state
         limits = {name: ctx.params[name] for name in ("max_rounds", "deadline")}
+        task, inputs = state["request"], None
+        if state["memories"] and guided:  # A small model responds to what it reads last.
+            listed = "\n".join(f"- {memory}" for memory in state["memories"])
+            task = f"What I told you earlier:\n{listed}\n\nMy message now: {task}"
+        elif state["memories"]:
+            inputs = {"memories": state["memories"]}
         answer = replace(agent, **limits).run(
             ctx,
-            state["request"],
-            inputs={"memories": state["memories"]} if state["memories"] else None,
+            task,
+            inputs=inputs,
             history=state["history"],
             placeholders=masking(ctx),
         )
