@@ -33,6 +33,7 @@ def model(options: Namespace) -> wk.Model:
         options.url,
         actions=options.actions or ("guided" if options.prompts == "guided" else "json"),
         confidence=options.confidence,
+        reply=options.reply,
         temperature=0,
         max_completion_tokens=256,
         timeout=1800,
@@ -63,6 +64,7 @@ def main() -> None:
     parser.add_argument("--prompts", choices=["standard", "guided"], default="guided")
     parser.add_argument("--actions", help="default: guided with guided prompts, or else json")
     parser.add_argument("--confidence", choices=["stated", "logprobs"], default="stated")
+    parser.add_argument("--reply", choices=["full", "label"], default="full")
     parser.add_argument("--ids", help="only these cases of the half, as A,B,C")
     parser.add_argument("--url", default="http://127.0.0.1:8931/v1")
     parser.add_argument("--replay", help="a recording to answer from, in place of the server")

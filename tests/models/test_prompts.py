@@ -68,6 +68,17 @@ def test_the_label_alone_is_asked_for():
     assert "confidence" not in request.messages[0]["content"]
 
 
+def test_examples_show_the_label_alone_too():
+    flow = wk.Workflow("ask")
+
+    @flow.node()
+    def ask(ctx):
+        ctx.classify("loan", TOPICS, examples=[("My visa", wk.Guess("visa", 0.9, "It says so"))])
+
+    turns = [message["content"] for message in sent("", flow, reply="label").messages[1:]]
+    assert turns == ["My visa", '{"label": "visa"}', "loan"]
+
+
 def test_the_cache_and_the_estimate_follow_the_prompt_that_is_sent(tmp_path):
     tickets = TRAIN[::36]
     for options in ({}, {"reply": "label"}, {"train": TRAIN}, {"train": TRAIN[1::2]}):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from wfkit.models._digest import digest
 from wfkit.models._label_prompt import label_prompt
@@ -60,8 +60,17 @@ def restyled(request: Request, past: PastTickets | None, label_only: bool) -> Re
     if past and not choice.labels.keys().isdisjoint(past.labels):
         choice = _with_examples(choice, past, request._ticket.text)
     prompt = label_prompt(choice.labels, choice.instructions, label_only)
-    messages = [{"role": "system", "content": prompt.system}, *request.messages[1:]]
+    turns = map(_with_label_only, request.messages[1:]) if label_only else request.messages[1:]
+    messages = [{"role": "system", "content": prompt.system}, *turns]
     return replace(request, messages=messages, schema=prompt.schema(), _choice=choice)
+
+
+def _with_label_only(turn: dict[str, Any]) -> dict[str, Any]:
+    """An example's reply must have the form that the model is asked for."""
+    if turn["role"] != "assistant":
+        return turn
+    reply = {"label": json.loads(turn["content"])["label"]}
+    return turn | {"content": json.dumps(reply, ensure_ascii=False)}
 
 
 def _with_examples(choice: LabelChoice, past: PastTickets, ticket: str) -> LabelChoice:
