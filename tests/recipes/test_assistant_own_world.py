@@ -228,11 +228,12 @@ def test_an_answer_to_a_clarifying_question_is_checked_too(tmp_path):
         ("I am tired.", "keep", 0.3, "no", False),
     ],
 )
+@pytest.mark.parametrize("options", [{"prompts": "guided"}, {"remember": "model"}])
 def test_a_model_decides_what_is_remembered_and_the_user_if_it_is_unsure(
-    tmp_path, text, label, confidence, answer, kept
+    tmp_path, options, text, label, confidence, answer, kept
 ):
     llm = saying(to("chat"), "Ok.", remember=always({"label": label, "confidence": confidence}))
-    flow = assistant(tmp_path, prompts="guided")
+    flow = assistant(tmp_path, **options)
     run = flow.run(GUEST | {"text": text}, llm=llm)
     run = flow.resume(run, answer=answer, llm=llm) if answer else run
     assert run.status == "completed"

@@ -42,6 +42,7 @@ def assistant(
     smtp: Smtp | None = None,
     moderate: bool = False,
     prompts: Literal["standard", "guided"] = "standard",
+    remember: Literal["model", "phrases"] | None = None,
 ) -> Workflow:
     """Route a user's message to documents, the web, an action or chat, and reply.
 
@@ -56,17 +57,23 @@ def assistant(
         to the outbox.
     moderate: whether a model checks messages and replies for harmful content.
     prompts: with "guided", the model makes one small decision at a time, from examples. Replies
-        quote the documents, and a model decides what to remember.
+        quote the documents.
+    remember: what decides that a message is worth remembering: a model, or phrases such as
+        "I prefer", which cost no call. By default it is a model with the guided prompts.
 
     The state has `text` and `user`. With `turns` above 1, the run waits for further messages.
     """
     if prompts not in ("standard", "guided"):
         raise InputError(f'prompts is "standard" or "guided", not {prompts!r:.40}.')
+    if remember not in ("model", "phrases", None):
+        raise InputError(f'remember is "model" or "phrases", not {remember!r:.40}.')
     home, guided = Path(folder).expanduser().absolute(), prompts == "guided"
+    model_remembers = remember == "model" if remember else guided
+    gates = _gates(guided, model_remembers, moderate)
     wording = _guided_prompts if guided else _prompts
     flow = Workflow(
         "assistant",
-        {"threshold": threshold, "max_rounds": 10, "deadline": 30} | _gates(guided, moderate),
+        {"threshold": threshold, "max_rounds": 10, "deadline": 30} | gates,
         max_steps=_MOST_TURNS * _STEPS_IN_A_TURN,
         world=home,
         sandbox=lambda _: copy_of(home),
@@ -175,10 +182,10 @@ def assistant(
     for name, serve in servers.items():
         flow.node(["remember", "escalate"], name=name, on_error="escalate")(serve)
 
-    @flow.node(to="guard", optional=True)
-    def remember(ctx: Context) -> None:
+    @flow.node(to="guard", name="remember", optional=True)
+    def remember_facts(ctx: Context) -> None:
         said, done = str(ctx.state["text"]).strip(), ctx.state["done"]
-        keep = is_worth_keeping(ctx) if guided else has_trigger(ctx)
+        keep = is_worth_keeping(ctx) if model_remembers else has_trigger(ctx)
         for fact in [said, *done] if keep else done:
             memory.remember(ctx, (wk.mask(fact) if mask else fact)[:_LONGEST_FACT])
 
@@ -219,14 +226,14 @@ def assistant(
     return flow
 
 
-def _gates(guided: bool, moderate: bool) -> dict[str, float]:
+def _gates(guided: bool, model_remembers: bool, moderate: bool) -> dict[str, float]:
     """The thresholds of the model's decisions, apart from the route."""
-    gates = (
-        {"answer_threshold": 0.6, "remember_threshold": 0.6}
-        if guided
-        else {"recall_threshold": 0.0}
-    )
-    return gates | ({"safety_threshold": 0.6} if moderate else {})
+    gates = {"answer_threshold": 0.6} if guided else {"recall_threshold": 0.0}
+    if model_remembers:
+        gates["remember_threshold"] = 0.6
+    if moderate:
+        gates["safety_threshold"] = 0.6
+    return gates
 
 
 def _with_mail(actions: Sequence[Tool], home: Path, smtp: Smtp | None) -> list[Tool]:

@@ -14,7 +14,7 @@ _ASK = ("Shall I remember this for next time? (yes/no)", "需要我记住这条�
 
 
 def has_trigger(ctx: Context) -> bool:
-    """The standard prompts ask no model, and go by phrases such as "I prefer"."""
+    """Whether it has a phrase such as "I prefer", and is no question."""
     said = str(ctx.state["text"]).strip()
     return bool(_TRIGGERS.search(said)) and not said.endswith(("?", "？"))
 
