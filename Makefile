@@ -15,7 +15,7 @@ run: $(VENV)/.core
 test: $(VENV)/.with-test
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal
 
-# The simulations of docs/figures.md at their full size, and the tests that take minutes.
+# The simulations of docs/reference/figures.md at their full size, and the tests that take minutes.
 test-slow: $(VENV)/.with-test
 	WFKIT_TRIALS=400 OMP_NUM_THREADS=1 $(BIN)/pytest -s -m '' -k 'promise or slow' tests/evaluation tests/models tests/tuning
 
@@ -52,12 +52,12 @@ notebooks: $(VENV)/.with-lab
 real: llama-model
 	BIN=$(BIN) sh evals/experiments/real_model.sh
 
-# The table of local models in docs/figures.md. Downloads come first, so that they are not timed.
+# The table of local models in docs/reference/figures.md. Downloads come first, so that they are not timed.
 local-table: $(VENV)/.with-local
 	$(BIN)/python evals/setup/fetch_models.py hf:google/flan-t5-base embed:Xenova/all-MiniLM-L6-v2
 	$(BIN)/python evals/experiments/suite_table.py evals/banking77-local.yaml
 
-# The table of thresholds per class and cascades in docs/figures.md.
+# The table of thresholds per class and cascades in docs/reference/figures.md.
 held-out: $(VENV)/.with-embed
 	$(BIN)/python evals/experiments/held_out.py
 
@@ -78,7 +78,7 @@ recording: $(VENV)/.with-local
 throughput loading queue-speed: $(VENV)/.core
 	$(BIN)/python evals/benchmarks/$(subst -,_,$@).py
 
-# wfkit against its peers: see docs/speed.md. Name some rows with MEASURES="memory store".
+# wfkit against its peers: see docs/reference/speed.md. Name some rows with MEASURES="memory store".
 bench: $(VENV)/.with-bench
 	$(BIN)/python evals/benchmarks/engine $(MEASURES)
 

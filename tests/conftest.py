@@ -45,7 +45,7 @@ def isolated(monkeypatch, tmp_path):
 @pytest.fixture(scope="session")
 def data_dir():
     if not os.environ.get("WFKIT_DATA_DIR"):
-        pytest.skip("needs the public data sets: set WFKIT_DATA_DIR (see docs/tickets.md)")
+        pytest.skip("needs the public data sets: set WFKIT_DATA_DIR (see docs/reference/files.md)")
     return Path(os.environ["WFKIT_DATA_DIR"])
 
 

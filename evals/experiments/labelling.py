@@ -1,7 +1,7 @@
 """Whether `wk.label` keeps its promise, the labels that it saves, and a second look at BANKING77.
 
 Usage: python evals/experiments/labelling.py [promise] [savings] [second-look]
-The last needs WFKIT_DATA_DIR, which docs/tickets.md describes. It exits with 1 on a miss.
+The last needs WFKIT_DATA_DIR, which docs/reference/files.md describes. It exits with 1 on a miss.
 """
 
 import sys

@@ -1,7 +1,8 @@
 """The monitor's false alarms and delays in simulation, and its alarm on CLINC150.
 
 Usage: python evals/experiments/monitoring.py [simulated] [clinc]
-It reads the folder WFKIT_DATA_DIR, which docs/tickets.md describes, and exits with 1 on a miss.
+It reads the folder WFKIT_DATA_DIR, which docs/reference/files.md describes, and exits with 1 on a
+miss.
 """
 
 import sys

@@ -1,7 +1,8 @@
 """Tune a small real language model on BANKING77, and print the result as it is.
 
 Usage: python evals/experiments/tune_real_model.py URL MODEL
-docs/local-models.md shows how to serve SmolLM2-1.7B. The replies are cached, so it can be stopped.
+docs/guides/local-models.md shows how to serve SmolLM2-1.7B. The replies are cached, so it can be
+stopped.
 """
 
 import sys

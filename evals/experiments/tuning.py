@@ -1,7 +1,8 @@
 """The automation that `tune` certifies on public data sets, as means over seeded splits.
 
 Usage: python evals/experiments/tuning.py [ROW ...]
-It reads the folder WFKIT_DATA_DIR, which docs/tickets.md describes, and exits with 1 on a miss.
+It reads the folder WFKIT_DATA_DIR, which docs/reference/files.md describes, and exits with 1 on a
+miss.
 """
 
 import json

@@ -1,4 +1,7 @@
-"""A policy: tuned parameters, with what they were tuned on. docs/policies.md gives the format."""
+"""A policy: tuned parameters, with what they were tuned on.
+
+docs/reference/formats.md gives the format.
+"""
 
 from __future__ import annotations
 

@@ -14,7 +14,7 @@ class Event(NamedTuple):
     """One thing that happened in a run, such as a model call or a write to the state."""
 
     kind: str
-    """docs/workflows.md lists the kinds, each with its data."""
+    """docs/reference/context.md lists the kinds, each with its data."""
     node: str
     time: float
     """Seconds since the run began, without the time that it lay waiting."""

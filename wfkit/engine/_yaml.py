@@ -1,4 +1,7 @@
-"""A workflow from a YAML file that names importable functions. docs/yaml.md gives the format."""
+"""A workflow from a YAML file that names importable functions.
+
+docs/guides/workflows.md gives the format.
+"""
 
 import os
 import re

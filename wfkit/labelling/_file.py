@@ -1,4 +1,7 @@
-"""The file of a labelling: JSON Lines that are only added to. docs/labelling.md has the format."""
+"""The file of a labelling: JSON Lines that are only added to.
+
+docs/reference/formats.md has the format.
+"""
 
 import json
 import os

@@ -1,4 +1,7 @@
-"""Tests of falling thresholds on a growing sample. docs/labelling.md gives the argument."""
+"""Tests of falling thresholds on a growing sample.
+
+docs/concepts/guarantee.md gives the argument.
+"""
 
 from collections.abc import Sequence
 from functools import lru_cache

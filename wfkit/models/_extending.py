@@ -1,4 +1,7 @@
-"""The base classes for a user's own wrappers and classifiers. docs/extending.md shows them."""
+"""The base classes for a user's own wrappers and classifiers.
+
+docs/guides/extending.md shows them.
+"""
 
 from abc import abstractmethod
 from collections.abc import Mapping

@@ -1,6 +1,6 @@
 """Recordings: a run's replies as JSON Lines, and the model that answers from them.
 
-docs/recordings.md gives the format.
+docs/reference/formats.md gives the format.
 """
 
 import json

@@ -95,7 +95,7 @@ def model(
     and "hf:" use the user's cache folder. "baseline" and "embed:" learn from the tickets `train`,
     and a language model is shown the nearest of them. Any model takes `fallback`, `reply`,
     `requests_per_minute`, `tokens_per_minute`, `daily_cap`, `price`, `currency`, `votes` and
-    `actions`. docs/models.md lists every option.
+    `actions`. docs/reference/models.md lists every option.
     """
     shared = {name: options.pop(name) for name in OPTIONS if name in options}
     server = {"base_url": base_url, "api_key": api_key}

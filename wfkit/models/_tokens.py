@@ -25,7 +25,7 @@ def rough_tokens(text: str, bytes_per_token: float = 4) -> int:
 
 
 def size_range(request: Request, longest_reply: int | None) -> tuple[Size, Size, Size]:
-    """The least, the usual and the most tokens. docs/budget.md states these assumptions."""
+    """The least, the usual and the most tokens. docs/guides/budget.md states these assumptions."""
     prompt = prompt_text(request.messages) + "".join(map(json.dumps, request.tools))
     # Some servers count the schema as input, and a chat template adds tokens of its own.
     schema = json.dumps(request.schema, ensure_ascii=False) if request.schema else ""

@@ -1,4 +1,4 @@
-"""Property tests for your own routing. docs/testing.md shows how to use them."""
+"""Property tests for your own routing. docs/guides/testing.md shows how to use them."""
 
 # The modules below import hypothesis, so it is checked for first.
 # ruff: noqa: E402

@@ -1,4 +1,7 @@
-"""A tuned model as a zip file of JSON and NumPy arrays. docs/tuning.md gives the format."""
+"""A tuned model as a zip file of JSON and NumPy arrays.
+
+docs/reference/formats.md gives the format.
+"""
 
 import json
 import os

@@ -1,4 +1,7 @@
-"""One workflow in wfkit and in its peers. docs/speed.md gives the method. Use `make bench`."""
+"""One workflow in wfkit and in its peers.
+
+docs/reference/speed.md gives the method. Use `make bench`.
+"""
 
 import os
 import platform

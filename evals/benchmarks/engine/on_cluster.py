@@ -1,4 +1,7 @@
-"""Sweeps on two worker processes. docs/figures.md has the results. It needs the extra `dask`."""
+"""Sweeps on two worker processes.
+
+docs/reference/figures.md has the results. It needs the extra `dask`.
+"""
 
 import os
 import signal

@@ -1,1 +1,1 @@
-"""Runs in a SQLite file. docs/durable-runs.md gives the format."""
+"""Runs in a SQLite file. docs/guides/runs.md gives the format."""

@@ -1,4 +1,4 @@
-"""How good a confidence is. docs/analysis.md defines each figure."""
+"""How good a confidence is. docs/reference/metrics.md defines each figure."""
 
 from math import sqrt
 from typing import NamedTuple

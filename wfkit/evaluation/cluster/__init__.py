@@ -1,1 +1,1 @@
-"""Running tickets on the workers of a Dask cluster. docs/scale.md describes it."""
+"""Running tickets on the workers of a Dask cluster. docs/guides/scale.md describes it."""

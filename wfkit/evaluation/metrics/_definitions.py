@@ -1,4 +1,4 @@
-"""Every metric, declared once. docs/evaluation.md defines each for users.
+"""Every metric, declared once. docs/reference/metrics.md defines each for users.
 
 A new entry in `METRICS` is computed, given an interval, compared, gated and shown with no other
 change.

@@ -1,4 +1,7 @@
-"""Fixed sequences of exact binomial tests. docs/thresholds.md gives the method and its reasons."""
+"""Fixed sequences of exact binomial tests.
+
+docs/concepts/guarantee.md gives the method and its reasons.
+"""
 
 from bisect import bisect_left
 from collections.abc import Callable, Mapping, Sequence

@@ -1,4 +1,4 @@
-"""What a case has its people say and its tools suffer. docs/cases.md gives the format."""
+"""What a case has its people say and its tools suffer. docs/guides/cases.md gives the format."""
 
 import json
 from collections import Counter

@@ -1,4 +1,4 @@
-"""Reading a saved result. docs/results.md gives the format."""
+"""Reading a saved result. docs/reference/formats.md gives the format."""
 
 import gzip
 import json

@@ -1,4 +1,4 @@
-"""Writing a result as JSON Lines. docs/results.md gives the format."""
+"""Writing a result as JSON Lines. docs/reference/formats.md gives the format."""
 
 import gzip
 import json

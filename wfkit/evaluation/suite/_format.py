@@ -124,7 +124,7 @@ class RecommendSection(_Section):
 
 
 class Suite(_Section):
-    """The checked settings of a suite. docs/command-line.md describes each."""
+    """The checked settings of a suite. docs/reference/command-line.md describes each."""
 
     format: Literal[1] = 1
     name: str | None = None

@@ -1,4 +1,4 @@
-"""What a field is, and how users spell one. docs/fields.md shows the spellings."""
+"""What a field is, and how users spell one. docs/guides/fields.md shows the spellings."""
 
 import re
 from collections.abc import Iterable, Mapping

@@ -1,4 +1,7 @@
-"""A case's script: what a flawless model would say in each role. docs/agents.md gives the form."""
+"""A case's script: what a flawless model would say in each role.
+
+docs/recipes/README.md gives the form.
+"""
 
 import json
 import re

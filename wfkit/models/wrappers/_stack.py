@@ -29,7 +29,10 @@ from wfkit.models.wrappers._voting import Voting
 
 @dataclass
 class WrapperOptions:
-    """The options that any model takes. docs/budget.md and docs/faults.md describe them."""
+    """The options that any model takes.
+
+    docs/guides/budget.md and docs/reference/faults.md describe them.
+    """
 
     retries: int = 2
     breaker_failures: int = 10

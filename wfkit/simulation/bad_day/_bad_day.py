@@ -48,7 +48,8 @@ def bad_day(
 
     A trouble is a dict such as `{"kind": "outage", "start": 5, "minutes": 10}`. `policies` maps a
     name to options of `wk.model`, with `workers` and `params`. A mock that is fitted to the
-    evaluation takes the server's place, and time is virtual. docs/bad-day.md lists the settings.
+    evaluation takes the server's place, and time is virtual. docs/guides/what-if.md lists the
+    settings.
     """
     evaluation, faults = one_setting(evaluation, "bad_day"), script(trouble)
     view = EvaluationView(evaluation)

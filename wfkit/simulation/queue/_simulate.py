@@ -56,7 +56,7 @@ def simulate(
     Plain numbers mean Poisson arrivals and exponential review times. A sweep gives a map of
     threshold against head count, with the cheapest pair that keeps the error within `max_error`
     and the late reviews within `max_missed`. Either may be given as the path that it was saved
-    to. docs/simulation.md describes every setting.
+    to. docs/guides/simulation.md describes every setting.
     """
     if isinstance(evaluation, str | os.PathLike):
         evaluation = load_result(evaluation)
