@@ -295,6 +295,22 @@ def test_each_decision_can_be_swept_and_leads_to_a_person(tmp_path, pages, gate)
     assert list(result.table["human_rate"]) == [0, 1]
 
 
+@pytest.mark.parametrize(("threshold", "status"), [(0.5, "completed"), (0.95, "waiting")])
+def test_an_agents_answer_can_be_checked_against_what_it_read(tmp_path, pages, threshold, status):
+    (pages / "spa.md").write_text("Book the spa at ann@a.example.")
+    look_ups = call("search_documents", query="spa"), call("read_document", name="breakfast.md")
+    verdict = (
+        "spa at [EMAIL].\n- Breakfast is served",
+        {"label": "supported", "confidence": 0.9},
+    )
+    run = assistant(tmp_path, documents=pages).run(
+        GUEST | {"text": "A massage after breakfast?"},
+        llm=saying(to("documents"), *look_ups, "Yes, from 10.", verdict),
+        params={"answer_threshold": threshold},
+    )
+    assert (run.status, run.state["reply"] is None) == (status, status == "waiting")
+
+
 def test_an_unsure_no_does_not_spare_the_search_of_memory(tmp_path):
     flow, state = assistant(tmp_path), GUEST | {"text": "Which pillow?"}
     wk.agents.Memory(tmp_path / "memory.db").add("guest7", "Likes a firm pillow.")

@@ -20,7 +20,7 @@ from wfkit.recipes._assistant._helpdesk import (
 from wfkit.recipes._assistant._quoting import by_quoting
 from wfkit.recipes._assistant._readings import chosen, question, readings_of, routes_as_readings
 from wfkit.recipes._assistant._remembering import has_trigger, is_worth_keeping
-from wfkit.recipes._assistant._routes import agent_for, by_agent, in_context
+from wfkit.recipes._assistant._routes import SEARCH_ROUTES, agent_for, by_agent, in_context
 from wfkit.recipes._mail import Smtp, send_mail
 
 _Path = str | os.PathLike[str]
@@ -103,7 +103,7 @@ def assistant(
 
     servers = {
         name: by_quoting(name, own[0], masking)
-        if guided and name in ("documents", "web")
+        if guided and name in SEARCH_ROUTES
         else by_agent(agent_for(name, wording.DUTIES[name], own), masking, guided)
         for name, own in tools.items()
     }
@@ -226,9 +226,11 @@ def assistant(
     return flow
 
 
-def _gates(guided: bool, model_remembers: bool, moderate: bool) -> dict[str, float]:
+def _gates(guided: bool, model_remembers: bool, moderate: bool) -> dict[str, float | None]:
     """The thresholds of the model's decisions, apart from the route."""
-    gates = {"answer_threshold": 0.6} if guided else {"recall_threshold": 0.0}
+    gates: dict[str, float | None] = (
+        {"answer_threshold": 0.6} if guided else {"answer_threshold": None, "recall_threshold": 0.0}
+    )
     if model_remembers:
         gates["remember_threshold"] = 0.6
     if moderate:

@@ -1,13 +1,15 @@
 """The routes on which an agent works. Each leaves the state with a `reply`, or with a `problem`."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from wfkit import Context, InputError, Tool
-from wfkit.agents import Agent, Placeholders
+from wfkit.agents import Agent, Answer, Placeholders
+from wfkit.recipes._answer_check import doubt_about
 
+SEARCH_ROUTES = ("documents", "web")
 Masking = Callable[[Context], Placeholders | None]
 """Gives the placeholders of the run's conversation, or None if nothing is masked."""
 
@@ -36,22 +38,32 @@ def by_agent(agent: Agent, masking: Masking, guided: bool) -> Callable[[Context]
             task = f"What I told you earlier:\n{listed}\n\nMy message now: {task}"
         elif state["memories"]:
             inputs = {"memories": state["memories"]}
+        placeholders = masking(ctx)
         answer = replace(agent, **limits).run(
-            ctx,
-            task,
-            inputs=inputs,
-            history=state["history"],
-            placeholders=masking(ctx),
+            ctx, task, inputs=inputs, history=state["history"], placeholders=placeholders
         )
         state["done"] = [
             f"{step.tool}: {json.dumps(step.result, ensure_ascii=False, default=str)}"
             for step in answer.steps
             if step.outcome == "ok" and step.tool in changes
         ]
-        state.update(answered_by=agent.name, reply=answer.value, problem=answer.problem)
-        return "remember" if answer else "escalate"
+        problem = answer.problem
+        if answer and agent.name in SEARCH_ROUTES and ctx.params["answer_threshold"] is not None:
+            read = list(_texts_read(answer))
+            shown = placeholders.mask(read) if placeholders else read
+            problem = doubt_about(ctx, in_context(state), answer.value, shown)
+        state.update(answered_by=agent.name, reply=answer.value, problem=problem)
+        return "escalate" if problem else "remember"
 
     return serve
+
+
+def _texts_read(answer: Answer) -> Iterator[str]:
+    """A search gives a list of passages, and reading a document gives one page."""
+    for step in answer.steps:
+        if step.outcome == "ok":
+            found = step.result if isinstance(step.result, list) else [step.result]
+            yield from (passage["text"] for passage in found)
 
 
 def in_context(state: Mapping[str, Any]) -> str:

@@ -2,31 +2,9 @@
 
 from collections.abc import Iterator
 
-from wfkit import Context, Guess
+from wfkit import Context
 from wfkit.agents import Answer, Teamwork
-
-_CHECK = "Decide whether the evidence backs up the answer to the question."
-_VERDICTS = {
-    "supported": "the answer gives what was asked for, and the evidence shows it",
-    "unsupported": "the answer does not give it, or the evidence shows something else",
-}
-_EXAMPLES = [
-    (
-        "Evidence:\n- A tent weighs 3 kg.\n- 7 * 3 = 21\n\nQuestion: What do 7 tents weigh?\n\n"
-        "Answer: They weigh 21 kg.",
-        Guess("supported", 0.95, "7 times 3"),
-    ),
-    (
-        "Evidence:\n- The north tower is 62 m high, and the south tower 48 m.\n\n"
-        "Question: How high is the south tower?\n\nAnswer: It is 62 m high.",
-        Guess("unsupported", 0.9, "It is 48"),
-    ),
-    (
-        "Evidence:\n- The trail is 18 km long.\n\nQuestion: How long is the trail?\n\n"
-        "Answer: 18 km.",
-        Guess("supported", 0.85, "It says so"),
-    ),
-]
+from wfkit.recipes._answer_check import doubt_about
 
 
 def source_of(answer: Answer) -> str | None:
@@ -39,17 +17,9 @@ def doubt(ctx: Context, work: Teamwork) -> str | None:
     if ctx.params["answer_threshold"] is None:
         return None
     answers = work.answers.values()
-    evidence = [" ".join(text.split()) for answer in answers for _, text in _passages(answer)]
+    evidence = [text for answer in answers for _, text in _passages(answer)]
     evidence += [line for answer in answers for line in _arithmetic(answer)]
-    if not evidence:
-        return f"No source backs up this draft: {work.value}"
-    listed = "\n".join(f"- {line}" for line in dict.fromkeys(evidence))
-    text = f"Evidence:\n{listed}\n\nQuestion: {ctx.state['text']}\n\nAnswer: {work.value}"
-    verdict = ctx.classify(text, _VERDICTS, instructions=_CHECK, role="check", examples=_EXAMPLES)
-    is_supported = verdict.label == "supported"
-    if is_supported and ctx.passes(verdict.confidence, "answer_threshold", label="supported"):
-        return None
-    return f"The sources may not back up this draft: {work.value}"
+    return doubt_about(ctx, ctx.state["text"], work.value, evidence)
 
 
 def _passages(answer: Answer) -> Iterator[tuple[str, str]]:
