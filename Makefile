@@ -6,7 +6,7 @@ TORCH ?= torch==2.13.0
 # Installs skip compiling, which is left to the first import. Without this it would be every import.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-slow test-local test-browser test-install lint lab notebooks real local-table held-out tuning recording bench throughput loading queue-speed simulation-accuracy llama-server llama-model install-all
+.PHONY: run test test-slow test-local test-browser test-install lint lab notebooks real local-table held-out tuning recording bench throughput loading queue-speed eval-speed simulation-accuracy llama-server llama-model install-all
 
 # The bundled suite: no key, no network after the install.
 run: $(VENV)/.core
@@ -77,6 +77,10 @@ recording: $(VENV)/.with-local
 # Benchmarks. Each fails if it misses its target, so run it on a quiet machine.
 throughput loading queue-speed: $(VENV)/.core
 	$(BIN)/python evals/benchmarks/$(subst -,_,$@).py
+
+# `wfkit eval` beside a plain scikit-learn script. Name some rows with ROWS="cfpb length".
+eval-speed: $(VENV)/.core
+	$(BIN)/python evals/benchmarks/eval_speed.py $(ROWS)
 
 # wfkit against its peers: see docs/reference/speed.md. Name some rows with MEASURES="memory store".
 bench: $(VENV)/.with-bench

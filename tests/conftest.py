@@ -33,6 +33,7 @@ def isolated(monkeypatch, tmp_path):
     for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("WFKIT_CACHE_DIR", str(tmp_path / "default-cache"))
+    monkeypatch.setenv("TQDM_DISABLE", "1")  # Else stderr would depend on the machine's speed.
     resolve = socket.getaddrinfo
 
     def loopback_only(host, *rest, **named):

@@ -53,7 +53,9 @@ MaxWrongArrivals = Annotated[
 Instructions = Annotated[
     str | None, flag("TEXT", "Your own words for the model, above the labels.")
 ]
-CacheDir = Annotated[str | None, flag("DIR", "The folder for cached replies.")]
+CacheDir = Annotated[
+    str | None, flag("DIR", "The folder for cached replies and the baseline's scores.")
+]
 AsJson = Annotated[bool, Option("--json", help="Print only JSON.")]
 
 

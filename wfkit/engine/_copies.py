@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Iterable
 from copy import copy
 from dataclasses import fields
+from operator import is_
 from types import SimpleNamespace
 from typing import Any
 
@@ -80,6 +81,8 @@ def identical(a: Any, b: Any, outer: tuple[int, ...] = ()) -> bool:
         return False
     if type(a) in SCALARS or isinstance(a, set | bytearray):
         return bool(a == b)
+    if type(a) is list and len(a) == len(b) and all(map(is_, a, b)):
+        return True
     ours, theirs = _parts(a), _parts(b)
     if ours is None or theirs is None:
         return same(a, b)

@@ -20,7 +20,6 @@ from zipfile import BadZipFile, ZipFile, is_zipfile
 from wfkit._errors import InputError, check_format, listing
 from wfkit._json_values import from_plain, to_plain
 from wfkit._paths import writable
-from wfkit.engine._trace import Event
 from wfkit.models._digest import digest
 from wfkit.models._protocol import Identity
 from wfkit.tickets._mask import masked_value
@@ -45,7 +44,7 @@ class FirstRequest(NamedTuple):
     fallback: str | None
 
 
-def first_requests(events: Iterable[Event], text: str) -> dict[str, FirstRequest]:
+def first_requests(events: Iterable[tuple[Any, ...]], text: str) -> dict[str, FirstRequest]:
     """Later requests of a node are repairs and rewrites, whose wording depends on replies."""
     asked: dict[str, FirstRequest] = {}
     for kind, node, _, data in events:

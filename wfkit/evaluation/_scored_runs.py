@@ -168,7 +168,7 @@ class ScoredRuns:
     def requests(self, outcomes: Iterable[Outcome]) -> Iterator[dict[str, FirstRequest]]:
         """For each run, what each of its nodes first asked a model."""
         texts = self.tickets["text"].tolist()
-        return (first_requests(o.run.events, texts[o.row]) for o in outcomes)
+        return (first_requests(o.plain_events, texts[o.row]) for o in outcomes)
 
     def steady_parts(self, outcomes: Sequence[Outcome]) -> dict[str, dict[str, Any]]:
         """It opens every trace, so a sweep's recommendations share it."""

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 import pandas as pd
 
 from wfkit._errors import InputError, listing, suggestion
+from wfkit._progress import progress
 from wfkit.display._text import metric_text
 from wfkit.engine._state import same
 from wfkit.engine._workflow import Workflow
@@ -96,8 +97,9 @@ class Sweep(Result):
         lines, self._places = grid.lines(self._base)
         self._coverage, self._completion = scored.runner.cover(lines, within)
         self._outcomes = Selection(scored.runner.outcomes, self._coverage.used())
-        metric_table = scored.metric_table()
-        self._metrics = [metric_table.metrics(self._coverage.at(place)) for place in self._places]
+        with progress("Computing metrics"):
+            table = scored.metric_table()
+            self._metrics = [table.metrics(self._coverage.at(place)) for place in self._places]
         if clash := grid.axes.keys() & self._metrics[0].keys():
             raise InputError(f"A metric is already called {listing(clash)}. Rename the parameter.")
         self.table = self._with_points(self._metrics)

@@ -32,7 +32,7 @@ class ModelKind(NamedTuple):
     """What follows the colon, such as "NAME". It is the builder's first argument."""
     cache: Literal["by default", "on request", "never"] = "never"
     takes: tuple[str, ...] = ()
-    """Which of `train`, `price`, `base_url` and `api_key` the builder gets."""
+    """Which of `train`, `price`, `base_url`, `api_key` and the `cache` folder the builder gets."""
     prompted: bool = False
     """Whether it is a language model, which gets `train` as examples in its prompt."""
     on_server: bool = False
@@ -52,7 +52,7 @@ _KINDS = {
         prompted=True,
         on_server=True,
     ),
-    "baseline": ModelKind("wfkit.models.classifiers._baseline:Baseline", takes=("train",)),
+    "baseline": ModelKind("wfkit.models.classifiers._baseline:Baseline", takes=("train", "cache")),
     "keywords": ModelKind("wfkit.models.classifiers._keywords:Keywords"),
     "mock": ModelKind("wfkit.models.mocks._mock_llm:MockLLM", cache="on request", takes=("price",)),
     "mock-agent": ModelKind(
@@ -91,11 +91,11 @@ def model(
 
     `spec` is "openai:NAME", "hf:NAME", "embed:NAME", "replay:FILE", "tuned:FILE", "baseline",
     "keywords", "mock", "mock-agent", or a model of your own: the object, or "MODULE:NAME", which is
-    also looked for in the folder `import_from`. `cache` is a folder, or False; by default "openai:"
-    and "hf:" use the user's cache folder. "baseline" and "embed:" learn from the tickets `train`,
-    and a language model is shown the nearest of them. Any model takes `fallback`, `reply`,
-    `requests_per_minute`, `tokens_per_minute`, `daily_cap`, `price`, `currency`, `votes` and
-    `actions`. docs/reference/models.md lists every option.
+    also looked for in the folder `import_from`. `cache` is a folder, or False; by default
+    "openai:", "hf:" and a cross-fitted "baseline" use the user's cache folder. "baseline" and
+    "embed:" learn from the tickets `train`, and a language model is shown the nearest of them. Any
+    model takes `fallback`, `reply`, `requests_per_minute`, `tokens_per_minute`, `daily_cap`,
+    `price`, `currency`, `votes` and `actions`. docs/reference/models.md lists every option.
     """
     shared = {name: options.pop(name) for name in OPTIONS if name in options}
     server = {"base_url": base_url, "api_key": api_key}
@@ -115,6 +115,7 @@ def model(
         if kind.prompted or (kind is _USERS_OWN and "train" not in signature(build).parameters):
             wrappers.train, train = train, None
         given = server | {"train": train, "price": wrappers.price}
+        given["cache"] = _folder(cache is None or cache) if "cache" in kind.takes else None
         options |= {name: given[name] for name in kind.takes if given[name] is not None}
         if cache is None or kind.cache == "never":
             cache = kind.cache == "by default"

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from wfkit._errors import counted, listing
+from wfkit._progress import progress
 from wfkit.display._shown import Shown
 from wfkit.display._text import shorten
 from wfkit.engine._policy import Policy
@@ -35,6 +36,7 @@ _AFTER_ALARM = (
 )
 
 
+@progress("Testing the audits")
 def monitor(store: str | os.PathLike[str], policy: Policy | str | os.PathLike[str]) -> Monitoring:
     """Test a policy's promises on the audits of `flow.with_policy(policy, audit=0.05)`.
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from wfkit._errors import InputError, counted, listing
+from wfkit._progress import progress
 from wfkit.tickets._cells import filled, sound, texts
 from wfkit.tickets._choose import Chosen, choose, holds
 from wfkit.tickets._columns import unused_name, with_plain_numbers
@@ -126,6 +127,7 @@ def check_labelled(tickets: pd.DataFrame, name: str = "The table") -> None:
         )
 
 
+@progress("Loading tickets")
 def load(source: Source, options: ReadOptions) -> Loaded:
     """With `options.mask`, notes and errors are masked too, since they quote cells."""
     remarks = Remarks(_name(source))

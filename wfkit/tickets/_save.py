@@ -10,6 +10,7 @@ import pandas as pd
 
 from wfkit._errors import InputError, listing
 from wfkit._paths import writable
+from wfkit._progress import progress
 
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _ENDINGS = (".csv", ".xlsx", ".jsonl")
@@ -22,6 +23,7 @@ def check_ending(path: str | os.PathLike[str]) -> str:
     return ending
 
 
+@progress("Saving tickets")
 def save_tickets(table: pd.DataFrame, path: str | os.PathLike[str]) -> None:
     """Write tickets, or a result's table, as .csv, .xlsx or .jsonl.
 

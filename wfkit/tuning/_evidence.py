@@ -61,15 +61,16 @@ class HeldOut(NamedTuple):
 def learn_evidence(past: PastTickets, corpus: Corpus, rows: Rows) -> tuple[LocalEvidence, HeldOut]:
     """Fit on all the past tickets, and give the held-out evidence for `rows` of them."""
     margins = np.zeros((len(past.texts), len(past.labels)))
-    with progress(FOLDS + 1, "fit", "Learning") as bar:
+    with progress("Learning from past tickets", FOLDS + 2) as step:
         for rest, fold in corpus.folds():
             svm = Svm(corpus, rest)
-            known = svm.margins_of([counts[fold] for counts in corpus.counts])
+            known = corpus.margins(svm, fold)
             # A label whose only ticket is in this fold ranks last.
             margins[fold] = known.min(axis=1, keepdims=True)
             margins[np.ix_(fold, np.searchsorted(past.labels, svm.labels))] = known
-            bar.update()
+            step.advance()
         svm = Svm(corpus, np.arange(len(past.texts)))
+        step.advance()
         held_out, ridge = {"svm": margins[rows]} | _held_out_nearest(past, corpus, rows), None
         if past.vectors is not None:
             ridge, held_out["ridge"] = fit_kernel_ridge(past.vectors, past.targets, rows)

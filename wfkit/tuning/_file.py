@@ -16,6 +16,7 @@ import numpy as np
 
 from wfkit._errors import InputError, check_format
 from wfkit._paths import writable
+from wfkit._progress import progress
 from wfkit.engine._policy import POLICY_MEMBER, Policy
 from wfkit.models._label_prompt import label_prompt
 from wfkit.models._protocol import Identity, Model
@@ -36,6 +37,7 @@ _DOCUMENT = "model.json"
 _SAME_VECTOR = 0.999
 
 
+@progress("Saving the tuned model")
 def save_tuned(path: str | os.PathLike[str], model: TunedModel, policy: Policy | None) -> None:
     system = model.system
     embeddings = system.label.task.evidence.past.embeddings
@@ -107,7 +109,7 @@ def load_tuned(path: str, /, llm: Model | str | None = None, **llm_options: Any)
     elif llm_options or not isinstance(llm, Model | None):
         raise InputError('tuned:FILE takes llm, a model or a spec such as "openai:NAME".')
     try:
-        with ZipFile(file) as archive:
+        with progress("Loading the tuned model"), ZipFile(file) as archive:
             check_size(sum(member.file_size for member in archive.infolist()), f"{file} unpacks to")
             document = json.loads(archive.read(_DOCUMENT))
             if document["kind"] != _KIND:

@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from wfkit._errors import ModelUnavailable, counted, listing
+from wfkit._progress import progress
 from wfkit.evaluation.recommend._goal import Goal
 from wfkit.models._label_prompt import LabelPrompt
 from wfkit.models._protocol import Model
@@ -101,6 +102,7 @@ def _answered(learnt: Learnt, answers: Sequence[Answers]) -> NDArray[np.bool_]:
     return kept
 
 
+@progress("Comparing candidates")
 def _candidates(
     learnt: Learnt, answers: Sequence[Answers], kept: NDArray[np.bool_], setup: Setup
 ) -> list[TunedCandidate]:

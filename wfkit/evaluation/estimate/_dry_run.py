@@ -60,15 +60,15 @@ class DryRun:
     def total(self, all_runs: Sequence[TicketRuns]) -> _Totals:
         asked: dict[DryRunBehaviour, set[str]] = {}
         unpaid, usual = [], []
-        with progress(len(all_runs), "ticket") as bar:
+        with progress("Counting requests", len(all_runs)) as step:
             for runs in all_runs:
                 if charges := self._run(runs, RIGHT):
                     unpaid.append(runs)
                     usual.append(_totals(charges, asked.setdefault(RIGHT, set())))
-                bar.update()
+                step.advance()
         self.free = len(all_runs) - len(unpaid)
         behaviours, total = [REFUSES, GARBLES, *self._extremes(unpaid)], np.zeros((3, 4))
-        with progress(len(unpaid), "ticket") as bar:
+        with progress("Estimating the range", len(unpaid)) as step:
             for runs, own in zip(unpaid, usual, strict=True):
                 passes = self._tried.pop(runs.row, {})
                 passes |= {b: self._run(runs, b) for b in behaviours if b not in passes}
@@ -79,7 +79,7 @@ class DryRun:
                     own[_LIKELY],
                     all_totals[:, _HIGH].max(axis=0),
                 )
-                bar.update()
+                step.advance()
         return total
 
     def _extremes(self, all_runs: Sequence[TicketRuns]) -> list[DryRunBehaviour]:

@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from wfkit._errors import InputError, ModelUnavailable, counted
+from wfkit._progress import progress
 from wfkit.evaluation._scored_runs import ScoredRuns
 from wfkit.evaluation.recommend._bounds import BoundCounts
 from wfkit.evaluation.recommend._goal import Goal
@@ -27,6 +28,7 @@ _MOST_PINNED_CANDIDATES = 101
 _TUNING_SHARE = 0.3
 
 
+@progress("Testing thresholds")
 def recommend(
     scored: ScoredRuns,
     observed: Sequence[Outcome],

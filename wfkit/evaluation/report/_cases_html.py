@@ -5,6 +5,7 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from wfkit._progress import progress
 from wfkit.display._text import excerpt, shorten
 from wfkit.evaluation.report._case_failure import as_text, case_failure
 from wfkit.evaluation.report._case_rows import (
@@ -32,6 +33,7 @@ _TERMS = {
 }
 
 
+@progress("Writing the report")
 def write_cases_report(
     path: str | os.PathLike[str],
     title: str,

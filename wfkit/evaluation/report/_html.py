@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from wfkit._paths import writable
+from wfkit._progress import progress
 from wfkit.evaluation._evaluate import Evaluation
 from wfkit.evaluation.analysis import _nodes
 from wfkit.evaluation.analysis._diagnose import Diagnosis, faults, rival_hits
@@ -23,6 +24,7 @@ _MOST_RIVALLED = 5000
 """With more tickets, running the keywords only for the diagnosis would slow the report."""
 
 
+@progress("Writing the report")
 def write_report(
     path: str | os.PathLike[str],
     title: str,

@@ -182,11 +182,11 @@ class EvaluationRunner:
         pool = WorkerPool(self._workers)
         with (
             connected(self._cluster, needed=not self.outcomes) as client,
-            progress(len(coverage_pass.due), "ticket") as bar,
+            progress("Running tickets", len(coverage_pass.due)) as step,
         ):
 
             def watch() -> None:
-                bar.update(coverage_pass.finished - bar.n)
+                step.done = coverage_pass.finished
                 coverage_pass.outage.look()
 
             if client:

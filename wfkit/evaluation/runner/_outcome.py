@@ -1,6 +1,6 @@
 """What one run's trace says: about the ticket, and about the parameters that it stands for."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from math import nan
 from typing import Any, NamedTuple
@@ -65,6 +65,15 @@ class Outcome(NamedTuple):
         stored = self.source.get(self.place)
         stored["events"] = tuple(map(Event._make, stored["events"]))
         return Run(**stored)
+
+    @property
+    def plain_events(self) -> Sequence[tuple[str, str, float, dict[str, Any]]]:
+        """The run's events as plain tuples, which are twice as quick to get."""
+        assert self.source
+        if isinstance(self.source, Run):
+            return self.source.events
+        events: list[Any] = self.source.get(self.place)["events"]
+        return events
 
     def stored_in(self, traces: TraceStore) -> "Outcome":
         """With its run moved to the store. It has no `source` until an `OutcomeTable` takes it."""

@@ -13,6 +13,7 @@ import pandas as pd
 
 from wfkit._errors import InputError, LimitReached, check_format
 from wfkit._json_values import from_plain
+from wfkit._progress import progress
 from wfkit.engine._run import Run
 from wfkit.engine._trace import Event
 from wfkit.evaluation._evaluate import Evaluation
@@ -27,6 +28,7 @@ from wfkit.evaluation.storage._outcome_table import OutcomeTable
 from wfkit.evaluation.storage._result_writer import FORMAT, KIND, open_result
 
 
+@progress("Loading the result")
 def load_result(path: str | os.PathLike[str]) -> Any:
     """The `Evaluation` or `Sweep` that `.save` wrote. It needs no workflow and calls no model."""
     file, number = Path(path).expanduser(), 1

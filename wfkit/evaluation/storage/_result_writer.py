@@ -12,6 +12,7 @@ import numpy as np
 
 from wfkit._json_values import to_plain
 from wfkit._paths import writable
+from wfkit._progress import progress
 from wfkit.engine._run import Run
 from wfkit.engine.store._values import readable
 from wfkit.evaluation._scored_runs import ScoredRuns
@@ -31,6 +32,7 @@ def open_result(path: Path, name: str | os.PathLike[str], writing: bool) -> Text
     return cast(TextIO, opener(path, f"{mode}t", encoding=encoding, errors=errors, newline="\n"))
 
 
+@progress("Saving the result")
 def save_result(
     path: str | os.PathLike[str], scored: ScoredRuns, rows: Sequence[int], header: Mapping[str, Any]
 ) -> None:

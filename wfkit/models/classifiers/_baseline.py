@@ -1,12 +1,20 @@
 """The baseline as a model: fitted on training tickets, or cross-fitted on those evaluated."""
 
+from copy import copy
+from functools import lru_cache
+from itertools import compress
+from math import isnan
+from pathlib import Path
 from threading import Lock
 
+import numpy as np
 import pandas as pd
 
 from wfkit._errors import BadSetUp, InputError, counted, listing
+from wfkit._progress import progress
 from wfkit.models._digest import digest
 from wfkit.models._protocol import (
+    MOST_ALTERNATIVES,
     BaseClassifier,
     Identity,
     LabelChoice,
@@ -14,8 +22,9 @@ from wfkit.models._protocol import (
     Request,
     TicketRef,
 )
-from wfkit.models.classifiers._svm import Corpus, Svm
-from wfkit.models.classifiers._terms import Floats
+from wfkit.models.classifiers._cross_fit import CrossFit
+from wfkit.models.classifiers._svm import Corpus, Scores
+from wfkit.models.classifiers._terms import Floats, Rows
 from wfkit.models.fields._field import TicketField
 from wfkit.models.fields._truths import column_of, labelled_by
 from wfkit.tickets._duplicates import normalise
@@ -24,74 +33,78 @@ from wfkit.tickets._load import Source, as_tickets
 _LEARNING_A_FIELD = Lock()
 
 
+class _TrainedSvm:
+    """An SVM that was fitted on training tickets, and scores any text."""
+
+    def __init__(self, tickets: pd.DataFrame) -> None:
+        corpus = Corpus(tickets)
+        self._svm, self._curve = corpus.fit()
+        self.labels, self.texts = tuple(self._svm.labels), set(corpus.texts)
+        self.fingerprint = digest(sorted(zip(corpus.texts, corpus.labels, strict=True)))[:12]
+        self._margins: dict[str, Floats] = {}
+
+    def ready_for(self, texts: list[str]) -> "_TrainedSvm":
+        """A copy that has scored these in one batch, which is far quicker than one by one."""
+        twin = copy(self)
+        with progress("Scoring tickets"):
+            twin._margins = dict(zip(texts, self._svm.margins(texts), strict=True))
+        return twin
+
+    def scores(self, ticket_text: str, text: str) -> Scores:
+        margins = self._margins.get(text)
+        return Scores(self._svm.margins([text])[0] if margins is None else margins, self._curve)
+
+
 class Baseline(BaseClassifier):
     """TF-IDF and a linear SVM: the cheap model that any other has to beat."""
 
     name = "baseline"
 
-    def __init__(self, train: Source | None = None) -> None:
-        self._svm: Svm | None = None
+    def __init__(self, train: Source | None = None, cache: Path | None = None) -> None:
+        """Cross-fitted scores are kept for a rerun in a folder of their own inside `cache`."""
+        self._train, self._cache = None if train is None else as_tickets(train), cache
+        self._scorer: _TrainedSvm | CrossFit | None = None
         self._trained_on: set[str] = set()
         self._training: str | None = None
-        self._cross_fitted_on: str | None = None
-        self._held_out: dict[str, Svm] = {}
-        self._margins: dict[tuple[Svm, str], Floats] = {}
-        self._train = None if train is None else as_tickets(train)
         self._evaluated: pd.DataFrame | None = None
         self._by_field: dict[str, Baseline | None] = {}
         self._traits = self._traits._replace(cross_fitted=train is None)
         if self._train is not None:
-            corpus = Corpus(self._train)
-            self._svm, self._trained_on = corpus.fit(), set(corpus.texts)
-            self._training = digest(sorted(zip(corpus.texts, corpus.labels, strict=True)))[:12]
+            self._scorer = _TrainedSvm(self._train)
+            self._trained_on, self._training = self._scorer.texts, self._scorer.fingerprint
 
     def _fingerprint(self, request: Request) -> object:
         choice = request._choice
         model = self._for_field(choice) if choice and choice.field else self
-        learnt = model and (model._training or model._cross_fitted_on)
+        learnt = model and model._scorer and model._scorer.fingerprint
         return [super()._fingerprint(request), learnt]
 
     def _identity(self) -> Identity:
         return Identity(self.name, self._training)
 
     def _for_tickets(self, tickets: pd.DataFrame) -> "Baseline":
-        twin = Baseline()
+        twin = Baseline(cache=self._cache)
         twin._train, twin._evaluated = self._train, tickets
-        texts = [normalise(text) for text in tickets["text"]]
-        if self._svm:
-            twin._svm, twin._trained_on = self._svm, self._trained_on
-            twin._training = self._training
-            twin._score_ahead(self._svm, texts)
+        texts, labels = [normalise(text) for text in tickets["text"]], tickets["label"].tolist()
+        if isinstance(self._scorer, _TrainedSvm):
+            twin._scorer = self._scorer.ready_for(texts)
+            twin._trained_on, twin._training = self._trained_on, self._training
             if seen := sum(text in self._trained_on for text in texts):
                 twin._notes = (
                     f"The baseline was trained on the text of {counted(seen, 'ticket')} evaluated "
                     "here, which flatters it.",
                 )
             return twin
-        labelled = tickets[tickets["label"] != ""]
-        if labelled["text"].map(normalise).nunique() < 2:
+        if len({text for text, label in zip(texts, labels, strict=True) if label}) < 2:
             raise InputError(
                 "The baseline needs two different tickets or more that have a label, or --train."
             )
-        corpus = Corpus(labelled)
-        twin._cross_fitted_on = digest([corpus.texts, corpus.labels.tolist()])
-        for rest, fold in corpus.folds():
-            svm, unseen = corpus.fit(rest), [corpus.texts[row] for row in fold]
-            twin._held_out.update(dict.fromkeys(unseen, svm))
-            twin._score_ahead(svm, unseen)
-        # No fold has seen the text of an unlabelled ticket, so the last one may score it.
-        if unlabelled := sorted(set(texts) - twin._held_out.keys()):
-            twin._held_out.update(dict.fromkeys(unlabelled, svm))
-            twin._score_ahead(svm, unlabelled)
+        twin._scorer = CrossFit(texts, labels, self._cache and self._cache / "baseline")
         twin._notes = (
             "The baseline is cross-fitted: no ticket is scored by a model that saw it or its "
             "duplicate.",
         )
         return twin
-
-    def _score_ahead(self, svm: Svm, texts: list[str]) -> None:
-        """Score in one batch, which is far quicker than ticket by ticket."""
-        self._margins.update(zip(((svm, t) for t in texts), svm.margins(texts), strict=True))
 
     def _for_field(self, choice: LabelChoice) -> "Baseline | None":
         """A baseline that has the field's column for its label, fitted when it is first needed."""
@@ -116,24 +129,43 @@ class Baseline(BaseClassifier):
         if self._train is not None:
             model = Baseline(known)
             return model if self._evaluated is None else model._for_tickets(self._evaluated)
-        return Baseline()._for_tickets(tickets)
+        return Baseline(cache=self._cache)._for_tickets(tickets)
 
     def _predict(self, choice: LabelChoice, ticket: TicketRef) -> Prediction:
         if choice.field:
             if model := self._for_field(choice):
                 return model._predict(choice._replace(field=None), ticket)
             return Prediction(None, None, f'Too few tickets have a value of "{choice.field}".')
-        svm = self._svm or self._held_out.get(normalise(ticket.text))
-        if svm is None:
+        own_text = normalise(ticket.text)
+        text = own_text if choice.text == ticket.text else normalise(choice.text)
+        if not (self._scorer and (scores := self._scorer.scores(own_text, text))):
             raise BadSetUp(
                 'Outside an evaluation the baseline needs wk.model("baseline", train=tickets).'
             )
-        text = normalise(choice.text)
-        margins = self._margins.get((svm, text))
-        best = svm.predict(svm.margins([text])[0] if margins is None else margins, choice.labels)
-        if best is None:
-            raise BadSetUp(
-                f"The baseline knows {listing(svm.labels)}, but the workflow asks for one of "
-                f"{listing(choice.labels)}."
-            )
-        return best
+        return _best(scores, self._scorer.labels, tuple(choice.labels))
+
+
+def _best(scores: Scores, known: tuple[str, ...], offered: tuple[str, ...]) -> Prediction:
+    """The best of the offered labels, and the chance that it is right."""
+    names, columns = _columns(known, offered)
+    margins = scores.margins[columns]
+    places = (-margins).argsort(kind="stable")[: 1 + MOST_ALTERNATIVES].tolist()
+    ranked = [place for place in places if not isnan(margins.item(place))]
+    if not ranked:
+        learnt = compress(known, ~np.isnan(scores.margins))
+        raise BadSetUp(
+            f"The baseline knows {listing(learnt)}, but the workflow asks for one of "
+            f"{listing(offered)}."
+        )
+    leaders = [margins.item(place) for place in ranked[:2]]
+    best, *others = (names[place] for place in ranked)
+    confidence = round(scores.confidence(leaders[0], leaders[-1]), 4)
+    return Prediction(best, confidence, "Highest SVM margin.", alternatives=tuple(others))
+
+
+@lru_cache(maxsize=64)
+def _columns(known: tuple[str, ...], offered: tuple[str, ...]) -> tuple[list[str], Rows]:
+    """The offered labels that are known, whatever their case, and the column of each."""
+    column = {label.casefold(): place for place, label in enumerate(known)}
+    names = [label for label in offered if label.casefold() in column]
+    return names, np.array([column[name.casefold()] for name in names], np.intp)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from wfkit._errors import BadSetUp, counted, listing
+from wfkit._progress import progress
 from wfkit.models._protocol import (
     BaseClassifier,
     LabelChoice,
@@ -130,7 +131,11 @@ class _Centres:
             label: encoder.tokens(f"{words}: {labels[label]}" if labels[label] else words)
             for label, words in in_words(labels).items()
         }
-        learnt = {label: self._sum_of_examples(encoder, label.casefold()) for label in labels}
+        learnt = {}
+        with progress("Embedding each label's examples", len(labels)) as step:
+            for label in labels:
+                learnt[label] = self._sum_of_examples(encoder, label.casefold())
+                step.advance()
         check_labels(self._spec, {k: ids for k, ids in named.items() if learnt[k] is None})
         rows = []
         for label, ids in named.items():

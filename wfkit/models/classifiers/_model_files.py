@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from wfkit._errors import BadSetUp, InputError, ModelUnavailable, WfkitError, listing, require_extra
+from wfkit._progress import progress
 
 UNREADABLE = "Most of the ticket is outside the model's vocabulary."
 
@@ -114,7 +115,8 @@ def _first_line(error: BaseException) -> str:
 def loading(spec: str, advice: str) -> Iterator[None]:
     """Stop an evaluation with one line if the model cannot be loaded, whatever was raised."""
     try:
-        yield
+        with progress(f"Loading {spec}"):
+            yield
     except ModelUnavailable:
         raise
     except WfkitError as error:

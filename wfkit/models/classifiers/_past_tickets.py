@@ -74,10 +74,10 @@ class PastTickets:
         if len(texts) == 1:
             return _vector(self.embeddings, texts[0])[None]
         vectors = []
-        with progress(len(texts), "ticket", "Embedding") as bar:
+        with progress("Embedding tickets", len(texts)) as step:
             for text in texts:
                 vectors.append(_vector(self.embeddings, text))
-                bar.update()
+                step.advance()
         return np.array(vectors)
 
 

@@ -1,24 +1,26 @@
-"""TF-IDF and a linear SVM, with margins turned into the chance that the top label is right."""
+"""TF-IDF and a linear SVM, with margins turned into the chance that the top label is right.
+
+scikit-learn is imported where it is used: that takes a second, and a rerun does without it.
+"""
 
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit
-from sklearn.linear_model import LogisticRegression
-from sklearn.svm import LinearSVC
 
 from wfkit._errors import InputError
-from wfkit.models._protocol import Prediction, runners_up
+from wfkit._progress import progress
 from wfkit.models.classifiers._terms import (
     Floats,
     Rows,
     Sparse,
+    count_terms,
     inverse_frequencies,
-    term_counters,
     tf_idf,
 )
 from wfkit.tickets._duplicates import normalise
@@ -45,8 +47,8 @@ class Corpus:
                 f"The tickets have {label_count:,} labels, and learning from words takes at most "
                 f"{_MOST_LABELS:,}. Group the labels, or use --model embed:NAME."
             )
-        self.counters = term_counters(most=_MOST_WEIGHTS // label_count // 2)
-        self.counts = [counter.fit_transform(self.texts) for counter in self.counters]
+        with progress("Counting words"):
+            self.counters, self.counts = count_terms(self.texts, _MOST_WEIGHTS // label_count // 2)
 
     def folds(self, rows: Rows | None = None) -> Iterator[tuple[Rows, Rows]]:
         """Seeded (rest, fold) pairs that spread each label evenly and keep duplicates together."""
@@ -58,45 +60,77 @@ class Corpus:
         for fold in range(min(FOLDS, len(groups)) if len(groups) > 1 else 0):
             yield rows[fold_of != fold], rows[fold_of == fold]
 
-    def fit(self, rows: Rows | None = None) -> Svm:
-        """An SVM on these rows, calibrated on margins held out from within them."""
-        rows = np.arange(len(self.texts)) if rows is None else rows
-        held_out, right = [np.zeros((0, 2))], [np.zeros(0, bool)]
-        for rest, fold in self.folds(rows):
-            trial = Svm(self, rest)
-            # The final fit knows every label, so one that this trial never saw is no fair test.
-            fold = fold[np.isin(self.labels[fold], trial.labels)]
-            if len(fold):
-                margins = trial.margins_of([counts[fold] for counts in self.counts])
-                held_out.append(lead(margins))
-                right.append(trial.labels[margins.argmax(axis=1)] == self.labels[fold])
-            if sum(map(len, right)) + len(_PRIOR) >= _ENOUGH_TO_CALIBRATE:
-                break
-        svm = Svm(self, rows)
-        svm.slopes, svm.offset = calibration(np.vstack(held_out), np.concatenate(right))
-        return svm
+    def margins(self, svm: Svm, rows: Rows) -> Floats:
+        return svm.margins_of([counts[rows] for counts in self.counts])
+
+    def trial(self, svm: Svm, rows: Rows) -> Trial:
+        """To calibrate an SVM that has seen more, so a label that this one lacks is no test."""
+        trial = Trial.of(svm, self.margins(svm, rows), self.labels[rows])
+        return trial.among(np.isin(self.labels[rows], svm.labels))
+
+    def fit(self) -> tuple[Svm, Floats]:
+        """An SVM on all the tickets, and its curve, from margins that were held out."""
+        trials: list[Trial] = []
+        with progress("Fitting the baseline"):
+            for rest, fold in self.folds():
+                trials.append(self.trial(Svm(self, rest), fold))
+                if sum(len(trial.right) for trial in trials) + len(_PRIOR) >= _ENOUGH_TO_CALIBRATE:
+                    break
+            return Svm(self, np.arange(len(self.texts))), calibration_on(trials)
+
+
+class Trial(NamedTuple):
+    """How an SVM did on tickets that it never saw: the `lead` of each, and whether it was right."""
+
+    leads: Floats
+    right: Floats
+
+    @classmethod
+    def of(cls, svm: Svm, margins: Floats, truths: Floats) -> Trial:
+        return cls(lead(margins), svm.labels[margins.argmax(axis=1)] == truths)
+
+    def among(self, kept: Floats) -> Trial:
+        return Trial(self.leads[kept], self.right[kept])
+
+
+class Scores(NamedTuple):
+    """One text's margin for each label, and the curve that makes a confidence of them."""
+
+    margins: Floats
+    curve: Floats
+
+    def confidence(self, top: float, second: float) -> float:
+        of_top, of_lead, offset = self.curve.tolist()
+        return float(expit(of_top * top + of_lead * (top - second) + offset))
 
 
 def calibration(leads: Floats, right: Floats) -> tuple[Floats, float]:
     """The slopes and the offset of a logistic curve from held-out `lead`s to being right."""
+    from sklearn.linear_model import LogisticRegression
+
     cases = np.vstack([_PRIOR, np.c_[leads, right, np.ones(len(right))]])
     # Heavier cases weaken the penalty, whose own argument scikit-learn has renamed.
     curve = LogisticRegression().fit(cases[:, :2], cases[:, 2], sample_weight=30 * cases[:, 3])
     return curve.coef_[0], curve.intercept_[0]
 
 
-class Svm:
-    """A linear SVM on some rows of a corpus, and the curve that gives its confidence."""
+def calibration_on(trials: Sequence[Trial]) -> Floats:
+    """The curve, as its two slopes and its offset."""
+    leads = np.vstack([np.zeros((0, 2)), *(trial.leads for trial in trials)])
+    right = np.concatenate([np.zeros(0, bool), *(trial.right for trial in trials)])
+    return np.append(*calibration(leads, right))
 
-    slopes: Floats
-    offset: float
+
+class Svm:
+    """A linear SVM on some rows of a corpus."""
 
     def __init__(self, corpus: Corpus, rows: Rows) -> None:
+        from sklearn.svm import LinearSVC
+
         self._counters = corpus.counters
         counts = [block[rows] for block in corpus.counts]
         self._idfs = [inverse_frequencies(block) for block in counts]
         self.labels, targets = np.unique(corpus.labels[rows], return_inverse=True)
-        self._column = {label.casefold(): i for i, label in enumerate(self.labels)}
         features = tf_idf(counts, self._idfs)
         self.weights, self.bias = np.zeros((features.shape[1], 1)), np.zeros(1)
         if len(self.labels) > 1:
@@ -113,17 +147,6 @@ class Svm:
     def margins(self, texts: list[str]) -> Floats:
         """A row for each normalised text, a column for each label."""
         return self.margins_of([counter.transform(texts) for counter in self._counters])
-
-    def predict(self, margins: Floats, offered: Iterable[str]) -> Prediction | None:
-        """The best of the offered labels and the chance that it is right; None if it knows none."""
-        known = [label for label in offered if label.casefold() in self._column]
-        if not known:
-            return None
-        among = margins[[self._column[label.casefold()] for label in known]]
-        chance = expit(lead(among[None])[0] @ self.slopes + self.offset)
-        best = known[int(among.argmax())]
-        others = runners_up(zip(known, among.tolist(), strict=True), best)
-        return Prediction(best, round(float(chance), 4), "Highest SVM margin.", alternatives=others)
 
 
 def margins_of(features: Sparse, weights: Floats, bias: Floats) -> Floats:

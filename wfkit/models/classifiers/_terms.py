@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.feature_extraction.text import CountVectorizer
 
 from wfkit.tickets._duplicates import HAN
 
@@ -15,15 +14,32 @@ Rows = NDArray[np.intp]
 Sparse = Any
 
 
-def term_counters(
-    vocabularies: Sequence[Sequence[str] | None] = (None, None), most: int | None = None
-) -> list[Any]:
-    """One for words and one for characters. Each keeps its `most` commonest terms."""
-    words, characters = ({"vocabulary": known, "max_features": most} for known in vocabularies)
+def term_counters(vocabularies: Sequence[Sequence[str] | None] = (None, None)) -> list[Any]:
+    """One for words and one for characters."""
+    from sklearn.feature_extraction.text import CountVectorizer
+
+    words, characters = vocabularies
     return [
-        CountVectorizer(token_pattern=rf"[^\W{HAN}]+|\S", ngram_range=(1, 2), **words),
-        CountVectorizer(analyzer="char_wb", ngram_range=(1, 4), **characters),
+        CountVectorizer(token_pattern=rf"[^\W{HAN}]+|\S", ngram_range=(1, 2), vocabulary=words),
+        CountVectorizer(analyzer="char_wb", ngram_range=(1, 4), vocabulary=characters),
     ]
+
+
+def count_terms(texts: Sequence[str], most: int) -> tuple[list[Any], list[Sparse]]:
+    """Counters that know the `most` commonest terms of each kind, and their counts in each text."""
+    from sklearn.feature_extraction.text import CountVectorizer
+
+    words, characters = term_counters()
+    # A run of characters lies within a word, so each distinct word need be taken apart only once.
+    splitter = CountVectorizer(analyzer=str.split)
+    occurrences = splitter.fit_transform(texts)
+    runs = occurrences @ characters.fit_transform(splitter.get_feature_names_out())
+    vocabularies, counts = [], []
+    for counter, block in ((words, words.fit_transform(texts)), (characters, runs)):
+        commonest = np.sort(np.argsort(-np.ravel(block.sum(axis=0)))[:most])
+        vocabularies.append(counter.get_feature_names_out()[commonest])
+        counts.append(block[:, commonest])
+    return term_counters(vocabularies), counts
 
 
 def inverse_frequencies(counts: Sparse) -> Floats:

@@ -111,10 +111,10 @@ class BatchJobs:
     def wait(self, job: BatchJob, clock: Clock) -> Any:
         """The batch, once it has ended."""
         look, pause = partial(self._client.batches.retrieve, str(job.batch_id)), 0.25
-        with progress(len(job.requests), "request", f"Waiting for {job.batch_id}") as bar:
+        with progress(f"Waiting for {job.batch_id}", len(job.requests)) as step:
             while (batch := self._call(look, clock, job)).status not in _ENDED:
                 counts = batch.request_counts
-                bar.update(((counts.completed or 0) if counts else 0) - bar.n)
+                step.done = (counts.completed or 0) if counts else 0
                 clock.sleep(pause)
                 pause = min(pause * 1.5, _LONGEST_POLL)
         return batch

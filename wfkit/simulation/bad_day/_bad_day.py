@@ -88,9 +88,9 @@ def bad_day(
     stream = Stream(*arrivals.draw(0, minutes, np.random.default_rng(seed)), seed)
     if not len(stream.rows):
         raise InputError(f"No ticket came in {minutes:g} minutes. Raise arrivals_per_hour.")
-    with progress(2 * len(variants) * len(stream.rows), "ticket") as bar:
+    with progress("Simulating tickets", 2 * len(variants) * len(stream.rows)) as step:
         days = {
-            name: [simulate_day(evaluation, stream, each, t, bar.update) for t in (faults, ())]
+            name: [simulate_day(evaluation, stream, each, t, step.advance) for t in (faults, ())]
             for name, each in variants.items()
         }
     latency = "as long as in the evaluation" if reply_seconds is None else f"{reply_seconds:g} s"

@@ -12,6 +12,7 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from wfkit._errors import counted
+from wfkit._progress import progress
 from wfkit.display._quantities import (
     duration,
     error_text,
@@ -56,11 +57,14 @@ class Simulation(Simulated):
         self.overloaded = queue.load >= 1
         self._figures: list[dict[str, Ratio]] = []
         self._backlogs, self._demands = [], []
-        for replication in range(queue.replications(usual_replications)):
-            run = queue.run(replication)
-            self._figures.append(queue.measure(run))
-            self._backlogs.append(queue.backlog(run, queue.moments))
-            self._demands.append(queue.demand(run))
+        replications = queue.replications(usual_replications)
+        with progress("Simulating the queue", replications) as step:
+            for replication in range(replications):
+                run = queue.run(replication)
+                self._figures.append(queue.measure(run))
+                self._backlogs.append(queue.backlog(run, queue.moments))
+                self._demands.append(queue.demand(run))
+                step.advance()
         self._pooled = {
             name: _pooled([figures[name] for figures in self._figures], is_share(name))
             for name in self._figures[0]

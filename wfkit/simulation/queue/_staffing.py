@@ -91,12 +91,12 @@ class Staffing(Simulated):
     def _add(
         self, at: dict[float, Evaluation], setting: QueueSettings, rotas: dict[int, Rota]
     ) -> None:
-        with progress(len(at) * len(rotas), "pair") as bar:
+        with progress("Simulating queues", len(at) * len(rotas)) as step:
             for (value, evaluation), (heads, rota) in product(at.items(), rotas.items()):
                 self._pairs[value, heads] = Simulation(
                     evaluation, setting, rota, _USUAL_REPLICATIONS
                 )
-                bar.update()
+                step.advance()
         self._pairs = dict(sorted(self._pairs.items()))
 
     def _skipped(self) -> list[int]:
