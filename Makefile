@@ -44,9 +44,10 @@ lab: $(VENV)/.with-lab
 	$(BIN)/jupyter lab $$([ "$$(id -u)" != 0 ] || echo --allow-root) notebooks \
 		--LabApp.default_url=/lab/tree/01-quick-start.ipynb
 
-# Refresh the outputs that are committed with the notebooks.
+# Refresh the outputs that are committed with the notebooks. Name some with NOTEBOOKS=...
+NOTEBOOKS ?= notebooks/*.ipynb
 notebooks: $(VENV)/.with-lab
-	TQDM_DISABLE=1 $(BIN)/jupyter nbconvert --execute --inplace --ExecutePreprocessor.record_timing=False notebooks/*.ipynb
+	TQDM_DISABLE=1 $(BIN)/python evals/setup/notebook_outputs.py $(NOTEBOOKS)
 
 # Real tickets through a real model on llama.cpp, twice. The second run must send nothing.
 real: llama-model

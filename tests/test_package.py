@@ -4,14 +4,11 @@ import sys
 from importlib.metadata import version
 from pathlib import Path
 
-import nbformat
 import pytest
-from nbclient import NotebookClient
 
 import wfkit as wk
 
 ROOT = Path(__file__).parents[1]
-PUBLIC_SET = r'load_tickets\("(banking77|cfpb)'
 PAGES = ["README.md", *sorted(str(page.relative_to(ROOT)) for page in ROOT.glob("docs/**/*.md"))]
 
 
@@ -46,19 +43,6 @@ def test_running_a_workflow_imports_no_heavy_library():
         "print({'pandas', 'numpy', 'matplotlib', 'openai'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
-
-
-@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda p: p.stem)
-def test_a_notebook_runs_and_shows_pictures(path, tmp_path, request):
-    notebook = nbformat.read(path, as_version=4)
-    if any(re.search(PUBLIC_SET, c.source) for c in notebook.cells if c.cell_type == "code"):
-        request.getfixturevalue("data_dir")  # It would else download the data set.
-    NotebookClient(notebook, timeout=300, resources={"metadata": {"path": tmp_path}}).execute()
-    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
-    shown = {kind for output in outputs for kind in output.get("data", {})}
-    assert shown & {"image/png", "image/svg+xml"}
-    committed = path.read_text("utf-8")
-    assert '"image/' in committed and '"output_type": "error"' not in committed
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if "```python" in (ROOT / p).read_text("utf-8")])

@@ -39,6 +39,10 @@ def lab(tmp_path_factory):
     env = {name: value for name, value in os.environ.items() if not name.startswith("OPENAI_")}
     env |= {f"JUPYTER_{kind}_DIR": str(home) for kind in ("CONFIG", "DATA", "RUNTIME")}
     env["WFKIT_CACHE_DIR"] = str(home / "cache")
+    # With this, `page.emulate_media(color_scheme="dark")` gives JupyterLab's dark theme.
+    settings = home / "lab" / "user-settings" / "@jupyterlab" / "apputils-extension"
+    settings.mkdir(parents=True)
+    (settings / "themes.jupyterlab-settings").write_text('{"adaptive-theme": true}')
     flags = ["--no-browser", "--allow-root", "--ip=127.0.0.1", "--LabApp.news_url=None"]
     flags += ["--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
     flags += ["--LabApp.extension_manager=readonly"]

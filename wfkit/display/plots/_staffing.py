@@ -29,7 +29,7 @@ def staffing_plot(
     columns = thresholds[name].tolist()
     with style():
         figure = captioned_figure(min(3.2 + 0.48 * len(heads), 12), headline, caption)
-        ax, size = figure.subplots(), min(9, 95 / len(columns))
+        ax, size = figure.subplots(), min(9, 85 / len(columns))
         for number, pair in table.to_dict("index").items():
             x, y = columns.index(pair[name]), heads.index(pair["reviewers"])
             colour = _FINE if pair["meets_error_target"] else _WRONG
@@ -39,7 +39,7 @@ def staffing_plot(
             cell = Rectangle((x - 0.5, y - 0.5), 1, 1, fc=colour, lw=2, zorder=1 + chosen)
             ax.add_patch(cell).set(edgecolor="black" if chosen else "white", clip_on=False)
             weight = "bold" if chosen else "normal"
-            words = fill(cell_text(pair), 130 // len(columns) + 1, break_long_words=False)
+            words = fill(cell_text(pair), max(95 // len(columns), 9), break_long_words=False)
             ax.text(x, y, words, ha="center", va="center", size=size, weight=weight)
         labels = [
             f"{value:.4g}\n{figure_text('auto_rate', auto)}\n{error_text(error, auto)}"

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -116,14 +117,19 @@ def _lines(
 
 def _announce(flow: Workflow) -> None:
     """The recipes reach the world only through ctx. Of other nodes that is not known."""
-    modules = (getattr(node.fn, "__module__", None) or "" for node in flow._nodes.values())
-    if not all(module.startswith("wfkit.recipes.") for module in modules):
+    if not all(_is_from_a_recipe(node.fn) for node in flow._nodes.values()):
         logging.getLogger("wfkit").warning(
             'The estimate runs the nodes of "%s" on made-up replies, for each ticket up to %d '
             "times as often as a sweep does. What they do without ctx really happens.",
             flow.name,
             MOST_PASSES,
         )
+
+
+def _is_from_a_recipe(function: object) -> bool:
+    if isinstance(function, partial):
+        function = function.func
+    return (getattr(function, "__module__", None) or "").startswith("wfkit.recipes.")
 
 
 def _unpaid_note(
