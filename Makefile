@@ -6,7 +6,7 @@ TORCH ?= torch==2.13.0
 # Installs skip compiling, which is left to the first import. Without this it would be every import.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-slow test-local test-browser test-install lint lab notebooks real local-table held-out tuning recording bench throughput loading queue-speed eval-speed simulation-accuracy llama-server llama-model install-all
+.PHONY: run test test-slow test-local test-browser test-install lint lab notebooks picture real local-table held-out tuning recording bench throughput loading queue-speed eval-speed simulation-accuracy llama-server llama-model install-all
 
 # The bundled suite: no key, no network after the install.
 run: $(VENV)/.core
@@ -48,6 +48,10 @@ lab: $(VENV)/.with-lab
 NOTEBOOKS ?= notebooks/*.ipynb
 notebooks: $(VENV)/.with-lab
 	TQDM_DISABLE=1 $(BIN)/python evals/setup/notebook_outputs.py $(NOTEBOOKS)
+
+# The picture in the README. It needs chromium on the PATH.
+picture: $(VENV)/.with-browser
+	$(BIN)/python evals/setup/readme_picture.py
 
 # Real tickets through a real model on llama.cpp, twice. The second run must send nothing.
 real: llama-model

@@ -113,7 +113,8 @@ class Tuned:
     @cached_property
     def _result(self) -> CandidateResult:
         name = f'the tuned model "{self._chosen.name}"'
-        return CandidateResult(name, self._sweep._near(), {}, self._sweep, self.recommendation)
+        sweep, advice = self._sweep, self.recommendation
+        return CandidateResult(name, sweep._near(), {}, sweep, advice, has_own_bill=False)
 
     def _decision(self, saved: os.PathLike[str] | None = None) -> ReportDecision:
         """`saved` is the file that holds the model already."""

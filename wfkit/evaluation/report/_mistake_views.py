@@ -27,6 +27,8 @@ def mistakes_view(evaluation: Evaluation) -> dict[str, Any]:
     tickets = evaluation._labelled_tickets("The report")
     predicted = [label if isinstance(label, str) else None for label in tickets["predicted"]]
     pairs, labels = evaluation.confusions(None), evaluation.by_label()
+    missed = (labels["n"] * (1 - labels["recall"])).round()
+    labels = labels.loc[missed.sort_values(ascending=False, kind="stable").index]
     rates = labels[list(_LABEL_COLUMNS)].to_numpy().tolist()
     return {
         "wrong": int((~tickets["correct"]).sum()),

@@ -63,6 +63,8 @@ class CandidateResult(Measured):
     advice: Recommendation
     is_named: bool = False
     """Whether the user named the setting, by a threshold or a policy."""
+    has_own_bill: bool = True
+    """False if it is one part of a larger run, whose bill is given elsewhere."""
 
     @property
     def result(self) -> Result:
@@ -96,7 +98,9 @@ class CandidateResult(Measured):
 
     @cached_property
     def notes(self) -> list[str]:
-        notes, point = [*self.sweep.notes, self.bill], self.advice._point
+        notes, point = list(self.sweep.notes), self.advice._point
+        if self.has_own_bill:
+            notes.append(self.bill)
         if point and point.curve.by_label:
             limits = point.curve.thresholds[point.at].items()
             each = ", ".join(f"{shorten(label, 60)} {limit:.4g}" for label, limit in limits)
