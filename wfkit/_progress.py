@@ -92,7 +92,7 @@ def _in_notebook(step: ProgressStep) -> None:
     for _ in _redraws(step):
         elapsed = time() - step.started
         text = tqdm.format_meter(
-            step.done, step.total, elapsed, None, step.title, bar_format=step.form
+            step.done, step.total or 0, elapsed, None, step.title, bar_format=step.form
         )
         share = f' value="{step.done}" max="{step.total}"' if step.done else ""
         html = f"<label><progress{share}></progress> {escape(text)}</label>"

@@ -54,7 +54,8 @@ llm = wk.classifier(lambda text: ("bug", 0.987), name="mine")
 tickets = wk.load_tickets("bundled")[:100].assign(label="bug")
 live = flow.with_policy(wk.sweep(flow, tickets, llm=llm).recommend().policy, audit=1)
 for n in range(2):
-    live.run({"text": f"<b>我要退款</b> $5 or $6, number {n}"}, llm, store="runs.db", run_id=f"r{n}")
+    text = f"<b>我要退款</b> $5 or $6, number {n}"
+    live.run({"text": text}, llm, store="runs.db", run_id=f"r{n}")
 wk.Runs("runs.db").inbox(live)"""
 
 

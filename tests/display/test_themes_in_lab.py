@@ -31,7 +31,8 @@ triage, llm = wk.recipes.triage(tickets.label, reply=False), wk.MockLLM(tickets)
 sweep = wk.sweep(triage, tickets, llm=llm)
 labelling = wk.label(triage, tickets.assign(label=""), llm, "labels.jsonl", max_error=0.3)
 display(wk.Runs("runs.db").inbox(live), labelling.widget(), sweep.at().mistakes(3))
-display(sweep, sweep.recommend(0.2), sweep.at().run("T001"), wk.inspect(tickets), sweep.explore())"""
+display(sweep, sweep.recommend(0.2), sweep.at().run("T001"), wk.inspect(tickets))
+display(sweep.explore())"""
 
 
 def test_every_text_stands_out_from_its_background(page, run_in_lab):

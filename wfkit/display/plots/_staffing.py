@@ -1,6 +1,7 @@
 """The map of threshold against head count."""
 
 from textwrap import fill
+from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -65,8 +66,8 @@ def staffing_plot(
         ax.tick_params(length=0)
         meanings = _KEY | _UNKNOWN if table["error_unknown"].any() else _KEY
         key = [Patch(color=colour, label=label) for colour, label in meanings.items()]
-        place = {"loc": "lower right", "bbox_to_anchor": (1, 1), "columnspacing": 1.2}
-        ax.legend(handles=key, ncols=4, fontsize=8.5, handlelength=1.2, **place)
+        sizes: dict[str, Any] = {"fontsize": 8.5, "handlelength": 1.2, "columnspacing": 1.2}
+        ax.legend(handles=key, ncols=4, loc="lower right", bbox_to_anchor=(1, 1), **sizes)
         return figure
 
 

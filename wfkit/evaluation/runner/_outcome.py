@@ -67,7 +67,7 @@ class Outcome(NamedTuple):
         return Run(**stored)
 
     @property
-    def plain_events(self) -> Sequence[tuple[str, str, float, dict[str, Any]]]:
+    def plain_events(self) -> Sequence[tuple[str, str, float, Mapping[str, Any]]]:
         """The run's events as plain tuples, which are twice as quick to get."""
         assert self.source
         if isinstance(self.source, Run):

@@ -113,7 +113,8 @@ def assistant(
         lambda world: world / MEMORY, threshold="recall_threshold", embed=embed, mask=mask
     )
     abilities = ", ".join(tool.name.replace("_", " ") for tool in tools.get("action", ()))
-    routing, checks = wording.ROUTING.among(tools, actions=abilities), [_fits, *rules]
+    routing: _prompts.Classification = wording.ROUTING.among(tools, actions=abilities)
+    checks = [_fits, *rules]
 
     @flow.node(to="moderate" if moderate else "recall")
     def receive(ctx: Context) -> None:

@@ -90,7 +90,7 @@ def _is_in(value: Any, text: str) -> bool:
 
 
 def _numbers(text: str) -> set[float]:
-    numbers = set()
+    numbers: set[float] = set()
     for sign, number in re.findall(r"((?<![a-z0-9])[-−]|零下)?([0-9]+(?:[.,][0-9]+)*)", text):
         readings = []
         with suppress(ValueError):  # "1,200" is two sums to read_amount, and either will do here.

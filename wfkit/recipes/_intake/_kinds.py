@@ -26,7 +26,7 @@ class Kind:
         self.description = inspect.cleandoc(model.__doc__ or "")
         self._attributes = {info.alias or name: name for name, info in model.model_fields.items()}
         self.types = {
-            name: TypeAdapter[Any](model.model_fields[attribute].annotation)
+            name: TypeAdapter[Any](model.model_fields[attribute].annotation or Any)
             for name, attribute in self._attributes.items()
         }
         copied = getattr(model, "copied", ())

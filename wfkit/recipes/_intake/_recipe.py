@@ -54,13 +54,14 @@ def intake(
     if office:
         flow.world, flow.sandbox = office, office.throwaway
     nodes = read_yaml(_GRAPH, "a workflow").document["nodes"]
-    for name, step in {
+    bound: dict[str, partial[Any]] = {
         "classify": partial(steps.gated_classify, kinds=found, guided=guided),
         "extract": partial(steps.extract, kinds=found, guided=guided),
         "prioritise": partial(steps.prioritise, kinds=found),
         "confirm": partial(steps.gated_confirm, kinds=found),
         "send_back": partial(steps.send_back, kinds=found, guided=guided),
-    }.items():
+    }
+    for name, step in bound.items():
         declare = flow.node(nodes[name]["to"], name=name, writes=nodes[name]["writes"])
         declare(update_wrapper(step, step.func))
     return flow

@@ -12,7 +12,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from wfkit import Checked, Context, InputError, Tool, WfkitError
-from wfkit.agents import Agent, Answer, Step, Subtask, calculate
+from wfkit.agents import Agent, Answer, Placeholders, Step, Subtask, calculate
 from wfkit.recipes._research._prompts import CALCULATE, LOOK_UP, PLAN, WRITE, StepPrompt
 
 _MOST_FACTS, _PASSAGES_FROM_EACH = 7, 2
@@ -33,10 +33,11 @@ class GuidedAgent(Agent):
         *,
         inputs: _Inputs | None = None,
         history: Iterable[Mapping[str, Any]] = (),
+        placeholders: Placeholders | None = None,
     ) -> Answer:
         answer = self.step(ctx, self, task, inputs or {})
         if answer is None:
-            return super().run(ctx, task, inputs=inputs, history=history)
+            return super().run(ctx, task, inputs=inputs, history=history, placeholders=placeholders)
         ctx.note("answer", agent=self.name, rounds=1, stopped=answer.stopped, reason="")
         return answer
 
@@ -141,7 +142,7 @@ def _write(ctx: Context, agent: Agent, task: str, inputs: _Inputs) -> Answer | N
 
 
 def _with_facts(question: str, results: _Inputs) -> str:
-    lines = []
+    lines: list[str] = []
     for name, result in results.items():
         value = "not found" if result["value"] is None else result["value"]
         lines += value if isinstance(value, list) else [f"{name}: {value}"]

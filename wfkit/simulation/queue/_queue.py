@@ -49,9 +49,10 @@ class ReviewQueue:
         self._slip_cost = view.slip_costs() if setting.reviewer_error else np.zeros(len(tickets))
         self._llm_cost = tickets["llm_cost"].to_numpy(dtype=float)
         self.error_cost_text = view.error_cost_text
-        self.hourly_cost = setting.hourly_cost
-        if self.hourly_cost is None:
-            self.hourly_cost = view.scoring.human_cost * 60 / float(setting.times.means.mean())
+        hourly_cost = setting.hourly_cost
+        if hourly_cost is None:
+            hourly_cost = view.scoring.human_cost * 60 / float(setting.times.means.mean())
+        self.hourly_cost: float = hourly_cost
         begin, end = span = setting.arrivals.span
         self._on_duty = float(rota.minutes_between(span)[0]) / (end - begin)
         needed = setting.arrivals.per_hour / 60 * (setting.times.means * self.to_person).mean()
