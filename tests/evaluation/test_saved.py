@@ -79,7 +79,9 @@ def test_a_partial_result_stays_partial(flow, make_tickets, tmp_path):
     result = wk.evaluate(flow, make_tickets(10), llm, budget=4)
     result.save(tmp_path / "r")
     loaded = wk.load_result(tmp_path / "r")
-    assert loaded.partial and str(loaded) == str(result) and loaded.rescore(human_cost=2).partial
+    assert loaded.partial and loaded.rescore(human_cost=2).partial
+    live, saved = "Running it again starts from the beginning.", "Evaluate again to finish it."
+    assert str(loaded) == str(result).replace(live, saved)
 
 
 def test_any_state_can_be_saved(make_tickets, tmp_path):

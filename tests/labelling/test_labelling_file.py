@@ -18,6 +18,16 @@ def test_format_1_opens_and_goes_on(make_desk):
     assert desk.finish(labelling) and labelling.recommendation.policy.certified
 
 
+def test_a_workflow_may_gain_a_parameter_but_not_change_one(desk):
+    desk.flow.params["tone"] = "plain"
+    asked = desk.open().next()["id"].tolist()
+    desk.flow.params["added"] = 1
+    assert desk.open().next()["id"].tolist() == asked
+    desk.flow.params["tone"] = "warm"
+    with pytest.raises(wk.InputError, match="other parameters"):
+        desk.open()
+
+
 def test_a_restart_goes_on_with_the_file_in_any_order_and_a_line_cut_short(desk):
     first = desk.open()
     batch = first.next()

@@ -22,7 +22,8 @@ def sent(path):
     write_label_sheet(path, TICKETS, COLUMNS)
     if path.suffix == ".csv":
         return pd.read_csv(path, dtype=str, keep_default_na=False)
-    header, *rows = CalamineWorkbook.from_path(path).get_sheet_by_index(0).to_python()
+    sheet = CalamineWorkbook.from_path(path).get_sheet_by_index(0, load_merged_cells=False)
+    header, *rows = sheet.to_python()
     return pd.DataFrame(rows, columns=header)
 
 

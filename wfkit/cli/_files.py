@@ -64,9 +64,10 @@ class Files(NamedTuple):
             best = best_candidate(swept, failed)
             pairs = zip(swept, result._plan.suite.candidates, strict=False)
             spec = next(listed.model for found, listed in pairs if found is best)
-            alone = f"only `--model {spec}`" if spec else "only this model"
-            again = f"with {alone}, and add" if len(swept) > 1 else "with"
-            keep = f"Save it as a policy: run again {again} `--save-policy policy.json`."
+            flags, alone = "--save-policy policy.json", ""
+            if len(swept) > 1:
+                flags, alone = (f"--model {spec} {flags}", "") if spec else (flags, " alone")
+            keep = f"To save it, run it again{alone} with `{flags}`."
         policy = str(self.policy or "policy.json")
         return decide(swept, keep=keep, policy=policy, failed=failed, stopped=result._stop_note)
 

@@ -111,13 +111,17 @@ def _setup(workflow: WorkflowUnderTest, pool: TicketPool, trust_labels: bool) ->
     """What must stay the same, in plain JSON values."""
     flow, options, known = workflow.flow, workflow.options, list(map(str, pool.table.columns))
     columns = [find_column(name, known, "The table", "columns=") for name in options.columns or ()]
-    shape = [sorted(flow._nodes), workflow.params, workflow.scoring.routes, options.out_of_scope]
+    parts = {
+        "routes": [flow.name, workflow.scoring.routes, options.out_of_scope],
+        **{f"node {name}": None for name in flow._nodes},
+        **{f"parameter {name}": value for name, value in workflow.params.items()},
+    }
     return {
         "trust_labels": bool(trust_labels),
         "error": workflow.error,
         "model": {role: list(identity) for role, identity in workflow.identities.items()},
         "tickets": pool.fingerprint([*columns, "label"] if trust_labels else columns),
-        "workflow": [flow.name, digest(to_plain(shape))[:16]],
+        "workflow": sorted(digest(to_plain([name, parts[name]]))[:12] for name in parts),
     }
 
 
@@ -177,7 +181,8 @@ def _choices(
 def _check_same_setup(file: LabellingFile, setup: Mapping[str, Any]) -> None:
     for name, value in setup.items():
         began = file.setup.get(name)
-        if value != began:
+        # A recipe may gain nodes and parameters in an upgrade. Its answers are compared next.
+        if not (set(began or ()) <= set(value) if name == "workflow" else value == began):
             other = {
                 "tickets": "other tickets" + (" or labels" if setup["trust_labels"] else ""),
                 "workflow": "another workflow, or other parameters or routes",

@@ -18,7 +18,7 @@ import pandas as pd
 from wfkit._progress import progress
 from wfkit.models._digest import digest
 from wfkit.models.classifiers._score_files import read_arrays, write_arrays
-from wfkit.models.classifiers._svm import Corpus, Scores, Svm, Trial, calibration_on
+from wfkit.models.classifiers._svm import Corpus, HeldOutMargins, Scores, Svm, calibration_on
 from wfkit.models.classifiers._terms import Floats, Rows
 
 _FORMAT = 1
@@ -98,7 +98,7 @@ class CrossFit:
             rests, folds = zip(*corpus.folds(), strict=True)
             pairs = _pairs_to_leave_out(folds)
             step.total = len(pairs) + len(folds)
-            trials: list[list[Trial]] = [[] for _ in folds]
+            trials: list[list[HeldOutMargins]] = [[] for _ in folds]
             for first, second in pairs:
                 svm = Svm(corpus, np.intersect1d(rests[first], rests[second]))
                 trials[first].append(corpus.trial(svm, folds[second]))
@@ -109,7 +109,7 @@ class CrossFit:
                 self._svms.append(svm)
                 margins = corpus.margins(svm, fold)
                 found.folds[fold], found.margins[fold] = number, self._by_label(svm, margins)
-                own = Trial.of(svm, margins, corpus.labels[fold])
+                own = HeldOutMargins.of(svm, margins, corpus.labels[fold])
                 for others, part in list(corpus.folds(fold)) or [(fold[:0], fold)]:
                     curve = calibration_on([own.among(np.isin(fold, others)), *trials[number]])
                     found.curves[part] = curve

@@ -63,14 +63,14 @@ class Corpus:
     def margins(self, svm: Svm, rows: Rows) -> Floats:
         return svm.margins_of([counts[rows] for counts in self.counts])
 
-    def trial(self, svm: Svm, rows: Rows) -> Trial:
+    def trial(self, svm: Svm, rows: Rows) -> HeldOutMargins:
         """To calibrate an SVM that has seen more, so a label that this one lacks is no test."""
-        trial = Trial.of(svm, self.margins(svm, rows), self.labels[rows])
+        trial = HeldOutMargins.of(svm, self.margins(svm, rows), self.labels[rows])
         return trial.among(np.isin(self.labels[rows], svm.labels))
 
     def fit(self) -> tuple[Svm, Floats]:
         """An SVM on all the tickets, and its curve, from margins that were held out."""
-        trials: list[Trial] = []
+        trials: list[HeldOutMargins] = []
         with progress("Fitting the baseline"):
             for rest, fold in self.folds():
                 trials.append(self.trial(Svm(self, rest), fold))
@@ -79,18 +79,18 @@ class Corpus:
             return Svm(self, np.arange(len(self.texts))), calibration_on(trials)
 
 
-class Trial(NamedTuple):
+class HeldOutMargins(NamedTuple):
     """How an SVM did on tickets that it never saw: the `lead` of each, and whether it was right."""
 
     leads: Floats
     right: Floats
 
     @classmethod
-    def of(cls, svm: Svm, margins: Floats, truths: Floats) -> Trial:
+    def of(cls, svm: Svm, margins: Floats, truths: Floats) -> HeldOutMargins:
         return cls(lead(margins), svm.labels[margins.argmax(axis=1)] == truths)
 
-    def among(self, kept: Floats) -> Trial:
-        return Trial(self.leads[kept], self.right[kept])
+    def among(self, kept: Floats) -> HeldOutMargins:
+        return HeldOutMargins(self.leads[kept], self.right[kept])
 
 
 class Scores(NamedTuple):
@@ -114,7 +114,7 @@ def calibration(leads: Floats, right: Floats) -> tuple[Floats, float]:
     return curve.coef_[0], curve.intercept_[0]
 
 
-def calibration_on(trials: Sequence[Trial]) -> Floats:
+def calibration_on(trials: Sequence[HeldOutMargins]) -> Floats:
     """The curve, as its two slopes and its offset."""
     leads = np.vstack([np.zeros((0, 2)), *(trial.leads for trial in trials)])
     right = np.concatenate([np.zeros(0, bool), *(trial.right for trial in trials)])

@@ -115,6 +115,30 @@ class FaultFields(_Message):
             "blocked": True,
             "harm": True,
         },
+        "从中午起所有人都打不开网站，报 502，没法接单。": {
+            "summary": "网站打不开。",
+            "product": "网站",
+            "error_code": "502",
+            "affected": "everyone",
+            "blocked": True,
+            "harm": False,
+        },
+        "打印机偶尔卡一下，不碍事。": {
+            "summary": "偶尔卡住。",
+            "product": "打印机",
+            "error_code": None,
+            "affected": "one person",
+            "blocked": False,
+            "harm": False,
+        },
+        "ERROR PRN_17 job failed. The printer logs this daily, and we cannot see why.": {
+            "summary": "Failed jobs.",
+            "product": "printer",
+            "error_code": "PRN_17",
+            "affected": "several",
+            "blocked": False,
+            "harm": False,
+        },
     }
 
 
@@ -176,6 +200,11 @@ class SuggestionFields(_Message):
         "建议给水壶加个保温档。": {"summary": "保温档。", "product": "水壶"},
         "You could open on Sundays too.": {"summary": "Sunday opening.", "product": None},
         "I wish the lamp had a dimmer.": {"summary": "A dimmer.", "product": "lamp"},
+        "Nice work. An idea: let me sort the bills in the portal.": {
+            "summary": "Sorting bills.",
+            "product": "portal",
+        },
+        "希望打印机能支持双面复印。": {"summary": "双面复印。", "product": "打印机"},
     }
 
 

@@ -100,7 +100,7 @@ def _workbook_rows(content: bytes) -> Iterable[Iterable[object]]:
     book = CalamineWorkbook.from_filelike(io.BytesIO(content))
     for sheet in book.sheets_metadata:
         if sheet.visible == SheetVisibleEnum.Visible:
-            cells = book.get_sheet_by_name(sheet.name)
+            cells = book.get_sheet_by_name(sheet.name, load_merged_cells=False)
             if cells.height * cells.width > _MOST_CELLS:
                 raise _Unreadable(_TOO_WIDE)
             yield from cells.to_python()

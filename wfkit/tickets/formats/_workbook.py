@@ -8,7 +8,12 @@ from functools import reduce
 from zipfile import BadZipFile, ZipFile
 
 import pandas as pd
-from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineWorkbook,
+    MergedCellsNotSupported,
+    SheetVisibleEnum,
+)
 
 from wfkit._errors import InputError, listing, suggestion
 from wfkit.tickets._columns import cell_text
@@ -100,7 +105,10 @@ def _found(book: CalamineWorkbook, wanted: Collection[str], source: str) -> str:
 
 
 def _rows(book: CalamineWorkbook, name: str, most: int | None = None) -> list[FileRow]:
-    sheet = book.get_sheet_by_name(name)
+    try:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+    except MergedCellsNotSupported:  # An OpenDocument file.
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
     cells = sheet.to_python(skip_empty_area=False, nrows=most)
     # A label that is merged down over several tickets belongs to each.
     for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
