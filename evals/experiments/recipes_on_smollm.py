@@ -50,7 +50,7 @@ def write_suite(options: Namespace, folder: Path) -> Path:
     (folder / "cases.jsonl").write_text("".join(json.dumps(case) + "\n" for case in cases))
     yaml = YAML(typ="safe")
     suite: dict[str, Any] = yaml.load(EVALS / f"{options.recipe}.yaml")
-    suite |= {"cases": "cases.jsonl", "gates": {}, "concurrency": 4}
+    suite |= {"cases": "cases.jsonl", "gates": {}, "concurrency": 8}
     if options.prompts == "guided":
         suite["arguments"] = {"prompts": "guided"}
     yaml.dump(suite, folder / "suite.yaml")

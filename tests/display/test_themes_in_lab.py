@@ -44,7 +44,8 @@ def test_every_text_stands_out_from_its_background(page, run_in_lab):
     expect(view).to_contain_text("Give an answer.")
     for scheme in ("light", "dark"):
         page.emulate_media(color_scheme=scheme)
-        page.locator(f"body[data-jp-theme-name='JupyterLab {scheme.title()}']").wait_for()
+        theme = f"JupyterLab {scheme.title()}"
+        expect(page.locator("body")).to_have_attribute("data-jp-theme-name", theme)
         page.locator("#jupyterlab-splash").wait_for(state="detached")
         texts = view.evaluate(CONTRAST) + sliders.locator("body").evaluate(CONTRAST)
         assert {"Which queue?", "Reason for rejecting", "30", "?"} <= {text for text, _ in texts}

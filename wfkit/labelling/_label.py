@@ -112,8 +112,7 @@ def _setup(workflow: WorkflowUnderTest, pool: TicketPool, trust_labels: bool) ->
     flow, options, known = workflow.flow, workflow.options, list(map(str, pool.table.columns))
     columns = [find_column(name, known, "The table", "columns=") for name in options.columns or ()]
     parts = {
-        "routes": [flow.name, workflow.scoring.routes, options.out_of_scope],
-        **{f"node {name}": None for name in flow._nodes},
+        "graph": [flow.name, sorted(flow._nodes), workflow.scoring.routes, options.out_of_scope],
         **{f"parameter {name}": value for name, value in workflow.params.items()},
     }
     return {
@@ -181,7 +180,7 @@ def _choices(
 def _check_same_setup(file: LabellingFile, setup: Mapping[str, Any]) -> None:
     for name, value in setup.items():
         began = file.setup.get(name)
-        # A recipe may gain nodes and parameters in an upgrade. Its answers are compared next.
+        # A recipe may gain a parameter in an upgrade. Its answers are compared next.
         if not (set(began or ()) <= set(value) if name == "workflow" else value == began):
             other = {
                 "tickets": "other tickets" + (" or labels" if setup["trust_labels"] else ""),
