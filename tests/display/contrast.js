@@ -23,7 +23,7 @@
 
   const found = [];
   for (const element of root.querySelectorAll(":not(svg *, .jp-OutputPrompt)")) {
-    if (!element.checkVisibility()) continue;
+    if (!element.checkVisibility() || element.disabled) continue;
     const own = [...element.childNodes].filter((node) => node.nodeType === Node.TEXT_NODE);
     const text = String(element.value || own.map((node) => node.data).join("")).trim();
     if (text && element.type !== "range") {

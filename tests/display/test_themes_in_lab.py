@@ -48,5 +48,5 @@ def test_every_text_stands_out_from_its_background(page, run_in_lab):
         expect(page.locator("body")).to_have_attribute("data-jp-theme-name", theme)
         page.locator("#jupyterlab-splash").wait_for(state="detached")
         texts = view.evaluate(CONTRAST) + sliders.locator("body").evaluate(CONTRAST)
-        assert {"Which queue?", "Reason for rejecting", "30", "?"} <= {text for text, _ in texts}
+        assert {"Which queue?", "Reason for rejecting", "30.0", "?"} <= {text for text, _ in texts}
         assert {text: ratio for text, ratio in texts if ratio < LEGIBLE} == {}

@@ -36,6 +36,7 @@ class LabelBox(widgets.VBox):  # type: ignore[misc]
         self._field = widgets.Textarea(
             rows=1, placeholder="Type a label, then Enter", layout={"width": "min(100%, 420px)"}
         )
+        self._field.add_class("wfkit-label")
         self._field.observe(self._on_typing, "value")
         self._show_next("")
 
