@@ -63,7 +63,7 @@ def main() -> None:
     parser.add_argument("--half", choices=HALVES, default="working")
     parser.add_argument("--prompts", choices=["standard", "guided"], default="guided")
     parser.add_argument("--actions", help="default: guided with guided prompts, or else json")
-    parser.add_argument("--confidence", choices=["stated", "logprobs"], default="stated")
+    parser.add_argument("--confidence", choices=["stated", "logprobs"], default="logprobs")
     parser.add_argument("--reply", choices=["full", "label"], default="full")
     parser.add_argument("--ids", help="only these cases of the half, as A,B,C")
     parser.add_argument("--url", default="http://127.0.0.1:8931/v1")

@@ -102,7 +102,8 @@ def _sweep_lines(result: SuiteResult, decision: ReportDecision) -> list[str]:
 
 def _case_lines(result: SuiteResult) -> list[str]:
     candidates = result._results
-    lines = ["", f"{cases_headline(candidates, result._gate_results)}.", *_gate_lines(result)]
+    lines = ["", f"{cases_headline(candidates, result._gate_results)}."]
+    lines += _gate_lines(result, "Gates.")
     lines += section("Scores", text_table(score_rows(candidates)))
     for found in candidates:
         notes = [*miss_notes(found), *found.evaluation.notes, found.bill]
@@ -110,10 +111,10 @@ def _case_lines(result: SuiteResult) -> list[str]:
     return lines + section("Notes", *bullets(result.notes))
 
 
-def _gate_lines(result: SuiteResult) -> list[str]:
+def _gate_lines(result: SuiteResult, title: str = "") -> list[str]:
     if not (gates := result._gate_results):
         return []
-    heading = wrapped(f"{gate_summary(gates)} {result._gate_note}")
+    heading = wrapped(f"{title or gate_summary(gates)} {result._gate_note}")
     return section(heading, text_table(gate_rows(gates), left=True))
 
 

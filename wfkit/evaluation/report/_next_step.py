@@ -15,7 +15,7 @@ def next_step(candidate: CandidateResult, keep: str, policy: str) -> str:
         return "Mend the workflow as described above, and run it again."
     if advice.certified:
         if any(m._traits.cross_fitted for m in candidate.result._scored.runner.models.values()):
-            keep += " Live, it needs `train=`."
+            keep += " Live, the baseline needs training tickets."
         return (
             f'{keep} Go live with `flow.with_policy("{policy}", audit=0.05)`, and check the '
             f"audits with `wfkit monitor {policy}`."

@@ -122,4 +122,5 @@ def approve(ctx: Context) -> str:
 
 def _undone(what: str, answer: Answer) -> WfkitError:
     errors = [step.result for step in answer.steps if step.outcome == "error"]
-    return WfkitError(f"{what} {errors[-1] if errors else answer.problem or answer.text[:200]}")
+    why = errors[-1] if errors else answer.problem or f'The agent said: "{answer.text[:200]}"'
+    return WfkitError(f"{what} {why}")
