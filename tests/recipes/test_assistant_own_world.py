@@ -100,13 +100,16 @@ def test_a_guest_asks_books_and_has_mail_sent_to_two_people(tmp_path, pages, inb
     options = {"smtp": inbox.smtp, "moderate": True, "prompts": "guided"}
     actions = [my_bookings, book_table]
     flow = assistant(tmp_path / "desk", documents=pages, actions=actions, **options)
-    later = iter(["Book for two, on +44 20 7946 0958.", "Tell bob@b.example, then me."])
+    later = iter(
+        ["Book for two, on +44 20 7946 0958.", "Booked?", "Tell bob@b.example.", "And me."]
+    )
     body = call("send_mail", to="[EMAIL_2]", subject="Dinner", body="Ring [PHONE_1].")
     llm = saying(
         *(to("documents"), ("from 7 to 10", YES)),
-        *(to("action"), call("book_table", people=2, phone="[PHONE_1]"), call("my_bookings")),
-        ('[[2, "[PHONE_1]"]]', "Table 4."),
-        *(to("action"), body, mail("[EMAIL_1]"), "Both are sent."),
+        *(to("action"), to("book_table"), call("book_table", people=2, phone="[PHONE_1]")),
+        *(to("action"), to("my_bookings"), call("my_bookings")),
+        *(to("action"), to("send_mail"), body),
+        *(to("action"), to("send_mail"), mail("[EMAIL_1]")),
         moderate=always(SAFE),
     )
 
@@ -114,7 +117,7 @@ def test_a_guest_asks_books_and_has_mail_sent_to_two_people(tmp_path, pages, inb
         asked.append(question.text)
         return "approve" if question.kind == "approval" else next(later)
 
-    first = {"text": "I am ann@a.example. When is breakfast?", "turns": 3}
+    first = {"text": "I am ann@a.example. When is breakfast?", "turns": 5}
     run = flow.run(GUEST | first, llm=llm, reviewer=guest)
     assert (run.status, asked[0]) == (
         "completed",
@@ -125,11 +128,44 @@ def test_a_guest_asks_books_and_has_mail_sent_to_two_people(tmp_path, pages, inb
         ("bob@b.example", "Ring +44 20 7946 0958."),
         ("ann@a.example", "See you soon."),
     ]
-    assert asked[3].startswith("Approve send_mail(to='bob@b.example'")
+    assert asked[2:4] == ["Done. Table 4", "2, [PHONE_1]"]
+    assert asked[4].startswith("Approve send_mail(to='bob@b.example'")
     facts = wk.agents.Memory(tmp_path / "desk/memory.db").facts("guest7")
     audit = wk.agents.AuditTrail(tmp_path / "desk/audit.db").entries()
     for text in (prompts_of(run), str(facts), str(audit), str(run.state["history"])):
         assert ".example" not in text and "7946" not in text
+
+
+@pytest.mark.parametrize(
+    ("text", "tool", "arguments", "answer", "reply"),
+    [
+        ("Open one", "open_ticket", {"subject": "Lamp"}, "yes", "Done. id: 1; subject: Lamp; "),
+        ("开个工单", "open_ticket", {"subject": "灯"}, "取消", "您没有同意"),
+        ("My tickets?", "list_tickets", {}, None, "I found nothing."),
+        ("Ticket 9?", "read_ticket", {"number": 9}, None, "This user has no ticket 9."),
+    ],
+)
+def test_code_words_what_came_of_a_guided_action(tmp_path, text, tool, arguments, answer, reply):
+    llm = saying(to("action"), to(tool), call(tool, **arguments))
+    flow = assistant(tmp_path, prompts="guided")
+    run = flow.run(GUEST | {"text": text}, llm=llm, reviewer=lambda _: answer)
+    assert run.state["reply"].startswith(reply)
+
+
+@pytest.mark.parametrize(
+    "replies",
+    [
+        [{"label": "close_ticket", "confidence": 0.3}],
+        [to("close_ticket"), "I have closed it."],
+        [to("close_ticket"), call("close_ticket", number="that one")],
+        [to("close_ticket"), call("open_ticket", subject="Close it")],
+    ],
+    ids=["unsure", "only claimed", "bad arguments", "another tool"],
+)
+def test_a_guided_action_that_is_not_done_goes_to_staff(tmp_path, replies):
+    flow = assistant(tmp_path, prompts="guided")
+    run = flow.run(GUEST | {"text": "Close it"}, llm=saying(to("action"), *replies))
+    assert (run.questions[0].node, run.state["reply"]) == ("escalate", None)
 
 
 def test_send_mail_as_the_only_action_reaches_the_server_only_after_approval(tmp_path, inbox):

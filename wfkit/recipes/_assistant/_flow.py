@@ -9,6 +9,7 @@ import wfkit as wk
 from wfkit import END, Context, InputError, Tool, Workflow
 from wfkit.agents import AuditTrail, Memory, Placeholders, document_tools, web_search
 from wfkit.recipes._assistant import _guided_prompts, _prompts
+from wfkit.recipes._assistant._acting import by_one_tool
 from wfkit.recipes._assistant._helpdesk import (
     AUDIT,
     MEMORY,
@@ -20,7 +21,7 @@ from wfkit.recipes._assistant._helpdesk import (
 from wfkit.recipes._assistant._quoting import by_quoting
 from wfkit.recipes._assistant._readings import chosen, question, readings_of, routes_as_readings
 from wfkit.recipes._assistant._remembering import has_trigger, is_worth_keeping
-from wfkit.recipes._assistant._routes import SEARCH_ROUTES, agent_for, by_agent, in_context
+from wfkit.recipes._assistant._routes import SEARCH_ROUTES, Masking, agent_for, by_agent, in_context
 from wfkit.recipes._mail import Smtp, send_mail
 
 _Path = str | os.PathLike[str]
@@ -57,7 +58,7 @@ def assistant(
         to the outbox.
     moderate: whether a model checks messages and replies for harmful content.
     prompts: with "guided", the model makes one small decision at a time, from examples. Replies
-        quote the documents.
+        quote the documents, or the result of one tool.
     remember: what decides that a message is worth remembering: a model, or phrases such as
         "I prefer", which cost no call. By default it is a model with the guided prompts.
 
@@ -101,12 +102,7 @@ def assistant(
         placeholders = masking(ctx)
         return str(placeholders.mask(str(text)) if placeholders else text)
 
-    servers = {
-        name: by_quoting(name, own[0], masking)
-        if guided and name in SEARCH_ROUTES
-        else by_agent(agent_for(name, wording.DUTIES[name], own), masking, guided)
-        for name, own in tools.items()
-    }
+    servers = {name: _server(name, own, masking, guided) for name, own in tools.items()}
     set_up(home)
     flow.hooks.append(AuditTrail(home / AUDIT, mask=mask).hook)
     memory = Memory(
@@ -227,10 +223,23 @@ def assistant(
     return flow
 
 
+def _server(
+    route: str, tools: Sequence[Tool], masking: Masking, guided: bool
+) -> Callable[[Context], str]:
+    if guided and route in SEARCH_ROUTES:
+        return by_quoting(route, tools[0], masking)
+    if guided and route == "action":
+        return by_one_tool(tools, masking)
+    duties = _guided_prompts.DUTIES if guided else _prompts.DUTIES
+    return by_agent(agent_for(route, duties[route], tools), masking, guided)
+
+
 def _gates(guided: bool, model_remembers: bool, moderate: bool) -> dict[str, float | None]:
     """The thresholds of the model's decisions, apart from the route."""
     gates: dict[str, float | None] = (
-        {"answer_threshold": 0.6} if guided else {"answer_threshold": None, "recall_threshold": 0.0}
+        {"answer_threshold": 0.6, "tool_threshold": 0.6}
+        if guided
+        else {"answer_threshold": None, "recall_threshold": 0.0}
     )
     if model_remembers:
         gates["remember_threshold"] = 0.6

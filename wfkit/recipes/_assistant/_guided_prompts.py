@@ -33,6 +33,25 @@ ROUTING = Classification(
         ("What does the law say on drones?", Guess("web", 0.9, "law")),
         ("Which payment method do I prefer?", Guess("chat", 0.9, "personal")),
         ("My fan is noisy. How do I clean it?", Guess("documents", 0.9, "FAQ")),
+        ("OK, thank you. Bye!", Guess("chat", 0.9, "thanks")),
+        ("What are your opening hours?", Guess("documents", 0.9, "FAQ")),
+        ("Remember that my desk is by the window.", Guess("chat", 0.9, "personal")),
+        ("How much luggage do airlines take for free?", Guess("web", 0.9, "others")),
+    ],
+)
+TOOL_CHOICE = Classification(
+    "Choose the tool that does what the user's latest message asks.",
+    {},  # Each assistant has its own tools, and shows the examples of those.
+    [
+        ("Please close ticket 58.", Guess("close_ticket", 0.9, "close")),
+        ("Any progress on ticket 7?", Guess("read_ticket", 0.9, "one ticket")),
+        ("My parcel is lost, please file a ticket.", Guess("open_ticket", 0.9, "new problem")),
+        ("Which tickets do I have?", Guess("list_tickets", 0.9, "all tickets")),
+        ("工单 64 处理得怎么样了？", Guess("read_ticket", 0.9, "one ticket")),
+        ("Email the form to [EMAIL_1].", Guess("send_mail", 0.9, "mail")),
+        ("风扇坏了，帮我提交一个工单。", Guess("open_ticket", 0.9, "new problem")),
+        ("我有哪些工单？", Guess("list_tickets", 0.9, "all tickets")),
+        ("问题解决了，把工单 31 关掉吧。", Guess("close_ticket", 0.9, "close")),
     ],
 )
 RELEVANCE = Classification(
@@ -78,8 +97,7 @@ REMEMBERING = Classification(
 )
 _ROLE = "You are a support assistant. "
 DUTIES = {
-    "action": _ROLE + "Call a tool to do what the user asks, and nothing more. Then tell them the "
-    "result in one sentence, in their language, with any id and status that it has.",
+    "action": _ROLE + "Call the tool to do what the user's latest message asks.",
     "chat": _ROLE + "Reply to the user in one short sentence, in their language. "
     "You have no tools, so promise no action.",
 }

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from wfkit import Context, InputError, Tool
-from wfkit.agents import Agent, Answer, Placeholders
+from wfkit.agents import Agent, Answer, Placeholders, Step
 from wfkit.recipes._answer_check import doubt_about
 
 SEARCH_ROUTES = ("documents", "web")
@@ -27,7 +27,7 @@ def agent_for(route: str, prompt: str, tools: Sequence[Tool]) -> Agent:
 
 def by_agent(agent: Agent, masking: Masking, guided: bool) -> Callable[[Context], str]:
     """A node in which the agent chooses its own tool calls."""
-    changes = {tool.name for tool in agent.tools if isinstance(tool, Tool) and tool.effects}
+    tools = [tool for tool in agent.tools if isinstance(tool, Tool)]
 
     def serve(ctx: Context) -> str:
         state = ctx.state
@@ -42,11 +42,7 @@ def by_agent(agent: Agent, masking: Masking, guided: bool) -> Callable[[Context]
         answer = replace(agent, **limits).run(
             ctx, task, inputs=inputs, history=state["history"], placeholders=placeholders
         )
-        state["done"] = [
-            f"{step.tool}: {json.dumps(step.result, ensure_ascii=False, default=str)}"
-            for step in answer.steps
-            if step.outcome == "ok" and step.tool in changes
-        ]
+        state["done"] = changes_made(answer.steps, tools)
         problem = answer.problem
         if answer and agent.name in SEARCH_ROUTES and ctx.params["answer_threshold"] is not None:
             read = list(_texts_read(answer))
@@ -56,6 +52,15 @@ def by_agent(agent: Agent, masking: Masking, guided: bool) -> Callable[[Context]
         return "escalate" if problem else "remember"
 
     return serve
+
+
+def changes_made(steps: Sequence[Step], tools: Sequence[Tool]) -> list[str]:
+    changing = {tool.name for tool in tools if tool.effects}
+    return [
+        f"{step.tool}: {json.dumps(step.result, ensure_ascii=False, default=str)}"
+        for step in steps
+        if step.outcome == "ok" and step.tool in changing
+    ]
 
 
 def _texts_read(answer: Answer) -> Iterator[str]:
