@@ -119,7 +119,8 @@ def _calculate(ctx: Context, agent: Agent, task: str, inputs: _Inputs) -> Answer
     if not found:
         return None
     steps = []
-    for expression in dict.fromkeys(found.value["expressions"]):
+    # A model that has nothing to work out may put the answer's words here.
+    for expression in filter(_numbers, dict.fromkeys(found.value["expressions"])):
         try:
             result = ctx.call(calculate, expression=expression)
         except InputError as error:

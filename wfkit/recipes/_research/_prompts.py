@@ -28,6 +28,17 @@ PLAN = StepPrompt(
             "What is the rent of a kayak in yen?",
             {"facts": ["rent of a kayak", "exchange rate of the yen"]},
         ),
+        ("In which town is the boat show?", {"facts": ["town of the boat show"]}),
+        ("云岭红茶比青山绿茶贵多少元？", {"facts": ["云岭红茶的售价", "青山绿茶的售价"]}),
+        (
+            "What is the gold card for 5 people over a season?",
+            {"facts": ["price of the gold card"]},
+        ),
+        (
+            "How many minutes do the red pump and the Aquamax each need for 900 litres?",
+            {"facts": ["speed of the red pump", "speed of the Aquamax"]},
+        ),
+        ("夜班渡轮的船票多少钱？", {"facts": ["夜班渡轮的票价"]}),
     ],
 )
 LOOK_UP = StepPrompt(
