@@ -22,7 +22,8 @@ test-slow: $(VENV)/.with-test
 # The tests on real local models, which `make test` skips until this has fetched what they need.
 test-local: $(VENV)/.with-test $(VENV)/.with-local llama-model
 	$(BIN)/python evals/setup/fetch_models.py hf:google/flan-t5-small \
-		hf:HuggingFaceTB/SmolLM2-135M-Instruct embed:Xenova/all-MiniLM-L6-v2
+		hf:HuggingFaceTB/SmolLM2-135M-Instruct embed:Xenova/all-MiniLM-L6-v2 \
+		embed:sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
 	WFKIT_TEST_LOCAL=required OMP_NUM_THREADS=1 $(BIN)/pytest tests/local
 
 # The tests marked `browser`. They need chromium on the PATH.
