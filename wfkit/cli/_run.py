@@ -165,7 +165,7 @@ def show(run: wk.Run, store: Path | None, as_json: bool, flags: str, trace: bool
 def _way_on(run: wk.Run, store: Path | None, flags: str) -> list[str]:
     lines, where = [], f"{flags}{'' if store == STORE else f' --store {quote(str(store))}'}"
     for question in run.questions:
-        options = f" [{', '.join(map(str, question.options))}]" if question.options else ""
+        options = f" [{' | '.join(map(str, question.options))}]" if question.options else ""
         which = f" --question {question.id}"
         lines += ["", f"{question.node} asks: {question.text}{options}"]
         if store:

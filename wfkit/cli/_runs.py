@@ -135,8 +135,9 @@ def answer_command(
         return
     runs.answer(id, given, asked.id)
     command = f"wfkit runs resume {quote(id)} --workflow WORKFLOW --store {quote(str(store))}"
+    hint = f"Saved. It takes effect with:\n  {command}\nAdd the run's --policy and --model, if any."
     saved = {"format": 1, "id": id, "question": asked.id, "saved": True}
-    print(json.dumps(saved) if as_json else printable(f"Saved. It takes effect with:\n  {command}"))
+    print(json.dumps(saved) if as_json else printable(hint))
 
 
 def _parsed(answer: str) -> Any:

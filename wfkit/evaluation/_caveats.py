@@ -25,7 +25,7 @@ def caveats(scored: ScoredRuns, outcomes: Sequence[Outcome]) -> list[str]:
         notes += model._notes
         if not model.can_write:
             notes.append(
-                f"{model.name} can only classify, so it runs no writing or checking steps."
+                f"Model {model.name} can only classify, so it runs no writing or checking steps."
             )
     notes += _unlabelled_notes(scored, outcomes)
     notes += _ticket_notes(outcomes, "case" if scored.runner.case_setup.scripted else "ticket")

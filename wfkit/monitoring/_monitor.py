@@ -143,7 +143,8 @@ class Monitoring(Shown):
             yield _AFTER_ALARM
         elif self.audits_needed:
             needed = counted(self.audits_needed, "more answered audit")
-            yield f"At the present error, about {needed} would show that it holds."
+            error = "present" if self.audits > self.unanswered else "tested"
+            yield f"At the {error} error, about {needed} would show that it holds."
             if self.audits_needed > _ROUGH_ESTIMATE * self.audits:
                 yield "That rests on few audits so far, and will change much as more come in."
         for each in self._evidence:

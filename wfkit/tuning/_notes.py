@@ -24,4 +24,4 @@ def embedding_notes(past: PastTickets, automated: float | None) -> list[str]:
         return []
     chinese = sum(bool(re.search(f"[{HAN}]", text)) for text in past.texts) / len(past.texts)
     name = _MULTILINGUAL if chinese >= _NOTICEABLE else _ENGLISH
-    return [f'Embeddings would probably automate more: try embed="{name}", or --embed.']
+    return [f"Embeddings would probably automate more: try `--embed {name}`, or embed= in Python."]

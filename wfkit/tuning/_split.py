@@ -41,6 +41,8 @@ def split_tickets(tickets: pd.DataFrame, options: TuningOptions) -> Parts:
         raise InputError("No ticket has a label, so nothing can be certified. See `wfkit label`.")
     if test is None or isinstance(test, int | float):
         learning, certifying = _split(tickets, test, options)
+        if repeats := tickets["text"].map(normalise).duplicated().sum():
+            notes.append(f"{counted(repeats, 'repeated text')} counted only once.")
         if len(unlabelled):
             notes.append(
                 "The promise holds only if the labelled tickets are a random sample of all. If "

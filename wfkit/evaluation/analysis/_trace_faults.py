@@ -117,8 +117,8 @@ def unreached_branch(scored: ScoredRuns, outcomes: Sequence[Outcome]) -> Found:
     for fork, targets in missed.items():
         yield (
             f'No ticket reached {listing(targets)}, although node "{fork}" could have led there.',
-            "Check the condition and the spelling of its labels. If they are right, add tickets "
-            "that take this branch: nothing here tests it.",
+            "Nothing here tests that branch, which is usual for a rare label. If tickets should "
+            "have taken it, check the condition and the spelling of its labels.",
         )
 
 

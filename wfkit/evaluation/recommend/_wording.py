@@ -84,13 +84,18 @@ def concentration(queues: pd.DataFrame) -> list[str]:
 
 
 def target_rows(targets: Sequence[TargetResult]) -> list[list[str]]:
-    header = ["error target", "automated", "chance with other tickets", "likely range"]
+    header = [
+        "error target",
+        "automated",
+        "chance that a new sample certifies",
+        "its likely automation",
+    ]
     rows = [
         [
             percent(target.max_error),
             "none" if target.threshold is None else f"{target.auto_rate:.1%}",
             f"{target.certified_share:.0%}",
-            f"{target.auto_low:.0%} to {target.auto_high:.0%}",
+            f"{target.auto_low:.0%} to {target.auto_high:.0%}" if target.auto_high else "none",
         ]
         for target in targets
     ]

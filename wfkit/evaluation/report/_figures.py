@@ -91,7 +91,8 @@ class Tally:
             return KeyFigure(reviews, "reviews saved", "Per 1,000 tickets, before any mistakes.")
         detail = (
             f"1,000 tickets cost {self.cost_of_thousand}, against "
-            f"{self._amount(1000 * by_people)} with people alone."
+            f"{self._amount(1000 * by_people)} with people alone, at {self._amount(by_people)} "
+            "a review."
         )
         if not self.is_priced:
             detail += " The model's own price is unknown and left out."

@@ -17,14 +17,14 @@ def next_step(candidate: CandidateResult, keep: str, policy: str) -> str:
         if any(m._traits.cross_fitted for m in candidate.result._scored.runner.models.values()):
             keep += " Live, the baseline needs training tickets."
         return (
-            f'{keep} Go live with `flow.with_policy("{policy}", audit=0.05)`, and check the '
-            f"audits with `wfkit monitor {policy}`."
+            f'{keep} Go live with `flow.with_policy("{policy}", audit=0.05)` and a store of runs. '
+            f"Check the audits with `wfkit monitor {policy} --store STORE`."
         ).strip()
     if advice.threshold is not None:
         return "For a guarantee, also set an error limit, such as `--max-error 0.05`."
     step = "Run `wfkit tune FILE`, which looks for a model that can be certified."
     if advice._is_tuned:
-        step = "Label more tickets, or tune again with `--embed` or a language model."
+        step = "Label more tickets, or tune again with embeddings or a language model."
     limit = advice.max_error or 0
     for target in advice._targets:
         if target.max_error > limit and target.threshold is not None:
