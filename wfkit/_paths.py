@@ -15,7 +15,8 @@ _ROOT = _PACKAGE / "_data" if (_PACKAGE / "_data").is_dir() else _PACKAGE.parent
 BUNDLED_TICKETS = _ROOT / "datasets" / "tickets.jsonl"
 BUNDLED_RECORDINGS = _ROOT / "datasets" / "recordings"
 BUNDLED_NOTEBOOKS = _ROOT / "notebooks"
-_SUITES = ("triage", "intake", "assistant", "orders", "research")
+_CASE_SUITES = ("intake", "assistant", "orders", "research")
+_SUITES = ("triage", *_CASE_SUITES, *(f"{name}-smollm" for name in _CASE_SUITES))
 
 
 def suite_path(source: str | os.PathLike[str]) -> Path:

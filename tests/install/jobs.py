@@ -63,7 +63,7 @@ def contents():
 
 
 def bundled_suites():
-    for suite in ("triage", "assistant"):
+    for suite in ("triage", "assistant", "intake-smollm"):
         assert json.loads(wfkit("eval", suite, "--json", "--out", suite))["gates"]
         assert "<svg" in Path(suite, "report.html").read_text("utf-8")
 

@@ -115,8 +115,9 @@ def eval_command(
 ) -> None:
     """Recommend a model and a threshold, and show what that automates, gets wrong and saves.
 
-    The bundled suites are triage, intake, assistant, orders and research. With no argument it
-    runs triage without its gates. Flags override a suite's settings.
+    The bundled suites are triage, intake, assistant, orders and research. The last four replay a
+    real model as NAME-smollm. With no argument it runs triage without its gates. Flags override a
+    suite's settings.
     """
     given = dict(locals()) | ticket_flags
     from wfkit.cli._files import Files
