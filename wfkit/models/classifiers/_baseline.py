@@ -64,14 +64,15 @@ class Baseline(BaseClassifier):
         """Cross-fitted scores are kept for a rerun in a folder of their own inside `cache`."""
         self._train, self._cache = None if train is None else as_tickets(train), cache
         self._scorer: _TrainedSvm | CrossFit | None = None
-        self._trained_on: set[str] = set()
-        self._training: str | None = None
         self._evaluated: pd.DataFrame | None = None
         self._by_field: dict[str, Baseline | None] = {}
         self._traits = self._traits._replace(cross_fitted=train is None)
         if self._train is not None:
             self._scorer = _TrainedSvm(self._train)
-            self._trained_on, self._training = self._scorer.texts, self._scorer.fingerprint
+
+    @property
+    def _trained_on(self) -> set[str]:
+        return self._scorer.texts if isinstance(self._scorer, _TrainedSvm) else set()
 
     def _fingerprint(self, request: Request) -> object:
         choice = request._choice
@@ -80,7 +81,8 @@ class Baseline(BaseClassifier):
         return [super()._fingerprint(request), learnt]
 
     def _identity(self) -> Identity:
-        return Identity(self.name, self._training)
+        training = self._scorer.fingerprint if isinstance(self._scorer, _TrainedSvm) else None
+        return Identity(self.name, training)
 
     def _for_tickets(self, tickets: pd.DataFrame) -> "Baseline":
         twin = Baseline(cache=self._cache)
@@ -88,8 +90,7 @@ class Baseline(BaseClassifier):
         texts, labels = [normalise(text) for text in tickets["text"]], tickets["label"].tolist()
         if isinstance(self._scorer, _TrainedSvm):
             twin._scorer = self._scorer.ready_for(texts)
-            twin._trained_on, twin._training = self._trained_on, self._training
-            if seen := sum(text in self._trained_on for text in texts):
+            if seen := sum(text in self._scorer.texts for text in texts):
                 twin._notes = (
                     f"The baseline was trained on the text of {counted(seen, 'ticket')} evaluated "
                     "here, which flatters it.",
