@@ -40,8 +40,9 @@ def split_tickets(tickets: pd.DataFrame, options: TuningOptions) -> Parts:
     if tickets.empty:
         raise InputError("No ticket has a label, so nothing can be certified. See `wfkit label`.")
     if test is None or isinstance(test, int | float):
-        learning, certifying = _split(tickets, test, options)
-        if repeats := tickets["text"].map(normalise).duplicated().sum():
+        distinct = in_label_order(tickets)
+        learning, certifying = _split(tickets, distinct, test, options)
+        if repeats := len(tickets) - len(distinct):
             notes.append(f"{counted(repeats, 'repeated text')} counted only once.")
         if len(unlabelled):
             notes.append(
@@ -74,9 +75,8 @@ def split_tickets(tickets: pd.DataFrame, options: TuningOptions) -> Parts:
 
 
 def _split(
-    tickets: pd.DataFrame, share: float | None, options: TuningOptions
+    tickets: pd.DataFrame, distinct: pd.DataFrame, share: float | None, options: TuningOptions
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    distinct = in_label_order(tickets)
     if share is None:
         # Half, until the test has enough. From there on, learning gains more from each ticket.
         share = min(0.5, max(0.25, _ERRORS_TO_SEE / options.max_error / len(distinct)))
