@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from functools import partial, update_wrapper
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -62,8 +62,7 @@ def intake(
         "send_back": partial(steps.send_back, kinds=found, guided=guided),
     }
     for name, step in bound.items():
-        declare = flow.node(nodes[name]["to"], name=name, writes=nodes[name]["writes"])
-        declare(update_wrapper(step, step.func))
+        flow.node(nodes[name]["to"], name=name, writes=nodes[name]["writes"])(step)
     return flow
 
 
