@@ -64,10 +64,12 @@ class Files(NamedTuple):
             best = best_candidate(swept, failed)
             pairs = zip(swept, result._plan.suite.candidates, strict=False)
             spec = next(listed.model for found, listed in pairs if found is best)
-            flags, alone = "--save-policy policy.json", ""
-            if len(swept) > 1:
-                flags, alone = (f"--model {spec} {flags}", "") if spec else (flags, " alone")
-            keep = f"To save it, run it again{alone} with `{flags}`."
+            if len(swept) == 1:
+                keep = "To save it, run it again with `--save-policy policy.json`."
+            elif spec:
+                keep = f"To save it, run it again with `--model {spec} --save-policy policy.json`."
+            else:
+                keep = "To save it, run it again alone with `--save-policy policy.json`."
         policy = str(self.policy or "policy.json")
         return decide(swept, keep=keep, policy=policy, failed=failed, stopped=result._stop_note)
 
